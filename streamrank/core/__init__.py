@@ -1,0 +1,1 @@
+"""From valid events to ranked rows: ledger, tallies, prior, board. No I/O and no clock."""

@@ -1,0 +1,70 @@
+"""Valid events as columns: what the decoder makes and the ledger takes."""
+
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from streamrank.core.arrays import Bytes, Int32s, Int64s
+
+RETRACT = -(2**31)
+"""The rating of a retraction."""
+
+NO_TIME = -(2**63)
+"""The time of an event that has none."""
+
+
+class Texts(NamedTuple):
+    """A column of UTF-8 ids, laid out as in Arrow. An empty id is an absent one.
+
+    Both arrays are writable, because Numba would compile a kernel again for read-only ones.
+    """
+
+    data: Bytes
+    offsets: Int64s
+
+    @classmethod
+    def of(cls, texts: Sequence[bytes]) -> "Texts":
+        offsets = np.array([0, *accumulate(map(len, texts))], np.int64)
+        return cls(np.frombuffer(bytearray().join(texts), np.uint8), offsets)
+
+    @classmethod
+    def from_arrow(cls, array: pa.Array) -> "Texts":
+        """Copy a string array. A null becomes an empty id."""
+        array = (array.fill_null("") if array.null_count else array).cast(pa.large_string())
+        _, offset_buffer, data = array.buffers()
+        offsets = np.frombuffer(offset_buffer, np.int64, len(array) + 1, 8 * array.offset)
+        text = np.frombuffer(data, np.uint8)[offsets[0] : offsets[-1]]
+        return cls(text.copy(), offsets - offsets[0])
+
+    def to_arrow(self) -> pa.Array:
+        buffers = pa.py_buffer(self.offsets), pa.py_buffer(self.data)
+        return pa.LargeStringArray.from_buffers(len(self.offsets) - 1, *buffers)
+
+    def lengths(self) -> Int64s:
+        return self.offsets[1:] - self.offsets[:-1]
+
+
+class Events(NamedTuple):
+    """Events in the order in which they arrived. A column of ids that no event has is None."""
+
+    item: Texts
+    user: Texts | None
+    vote_id: Texts | None
+    rating: Int32s
+    """In steps of the scale, or RETRACT."""
+    time: Int64s
+    """In epoch nanoseconds, or NO_TIME."""
+    partition: Int32s
+    """Breaks a tie in time; within a partition, the later arrival wins."""
+
+    @property
+    def size(self) -> int:
+        return len(self.rating)
+
+    @property
+    def nbytes(self) -> int:
+        ids = [array for texts in self[:3] if texts for array in texts]
+        return sum(array.nbytes for array in (*ids, self.rating, self.time, self.partition))

@@ -1,0 +1,140 @@
+"""The best items, kept sorted under the prior of the last refresh.
+
+Invariant: an item on the board that has no entry either scores at most `floor` under that prior,
+or has the statistics of a *stand-in* and sorts after it. Items with equal statistics tie under
+every prior, so one stand-in speaks for any number of them: if it misses the top N, they all do.
+"""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from sortedcontainers import SortedList
+
+from streamrank.core.arrays import Bools, Floats, Int32s, Int64s, grown
+from streamrank.core.ids import IdTable
+from streamrank.core.methods import Method
+from streamrank.core.prior import Prior
+from streamrank.core.scan import TICKS, Row, Scan, shared_ranks, to_ticks
+from streamrank.core.tallies import Stats, Tallies
+
+_Slots = Int32s | Int64s
+
+
+class _Entry(NamedTuple):
+    """Sorts best first."""
+
+    minus_score: float
+    minus_surplus: int
+    item: str
+    stand_in: bool
+    stats: tuple[int, ...]
+    votes: int
+    mean: float
+
+
+class _Front(NamedTuple):
+    """The first entries of the head, ready to be scored under any prior."""
+
+    entries: list[_Entry]
+    """In the order that breaks ties."""
+    stats: Stats
+    beyond: float
+    """The best score, under the head's prior, of any item that these entries do not cover."""
+
+
+class Head:
+    """Answers a top N under a drifted prior, or says that it cannot."""
+
+    def __init__(self, scan: Scan, prior: Prior, size: int, tallies: Tallies, ids: IdTable) -> None:
+        """Take the best `size` items of `scan`, which was scored under `prior`."""
+        self.prior = prior
+        self.floor = -math.inf
+        self._tallies, self._ids = tallies, ids
+        self._sorted: SortedList[_Entry] = SortedList()
+        self._by_slot: dict[int, _Entry] = {}
+        self._listed: Bools = np.zeros(len(tallies), np.bool_)
+        self._stand_ins: dict[tuple[int, ...], str] = {}
+        self._fronts: dict[int, _Front] = {}
+
+        slots, _ = scan.leaders(0, size)
+        self.place(slots, scan.scores[slots])
+        if len(slots) == size:
+            self._cover_the_rest(scan, int(slots[-1]))
+
+    def __len__(self) -> int:
+        return len(self._by_slot)
+
+    def affected(self, slots: _Slots, scores: Floats) -> Bools:
+        """Tell which of these re-scored items enter, leave or move within the head."""
+        self._listed = grown(self._listed, len(self._tallies))
+        return (scores > self.floor) | self._listed.take(slots)
+
+    def place(self, slots: _Slots, scores: Floats) -> None:
+        """Move items to their new scores under the head's prior, in O(log size) each."""
+        for slot, entry in zip(slots.tolist(), self._entries(slots, scores), strict=True):
+            if old := self._by_slot.pop(slot, None):
+                self._sorted.remove(old)
+                self._fronts.clear()
+            covered = entry.stats in self._stand_ins and entry.item > self._stand_ins[entry.stats]
+            self._listed[slot] = listed = -entry.minus_score > self.floor and not covered
+            if listed:
+                self._by_slot[slot] = entry
+                self._sorted.add(entry)
+                self._fronts.clear()
+
+    def top(self, n: int, method: Method, prior: Prior) -> list[Row] | None:
+        """Return the exact top n under `prior`, or None if an item outside could be in it."""
+        front = self._fronts.get(n) or self._front(n, width=n + 4)
+        while True:
+            scores = method.score(front.stats, prior)
+            minus_ticks = to_ticks(-scores)
+            order = minus_ticks.argsort(kind="stable")[:n]
+            if front.beyond == -math.inf:
+                break
+            ceiling = front.beyond
+            if prior != self.prior:
+                ceiling = method.ceiling(front.beyond, self.prior, prior)
+            if len(order) == n and round(ceiling * TICKS, 0) < -minus_ticks.item(order[-1]):
+                break
+            if len(front.entries) == len(self._sorted):
+                return None
+            front = self._front(n, width=4 * len(front.entries))
+
+        rows = []
+        ranks = shared_ranks(minus_ticks.take(order).tolist())
+        for rank, at, score in zip(ranks, order.tolist(), scores.take(order).tolist(), strict=True):
+            _, _, item, stand_in, _, votes, mean = front.entries[at]
+            if stand_in:
+                return None
+            rows.append(Row(rank, item, score, votes, mean))
+        return rows
+
+    def _front(self, n: int, width: int) -> _Front:
+        entries = sorted(self._sorted.islice(stop=width), key=lambda entry: entry[1:])
+        stats = Stats.of([entry.stats for entry in entries])
+        beyond = -self._sorted[width].minus_score if width < len(self._sorted) else self.floor
+        if len(self._fronts) > 16:
+            self._fronts.clear()
+        self._fronts[n] = front = _Front(entries, stats, beyond)
+        return front
+
+    def _cover_the_rest(self, scan: Scan, last_slot: int) -> None:
+        """Set the floor, and add stand-ins for the items that tie with the last but missed out."""
+        cut = scan.ticks[last_slot]
+        self.floor = float(np.where(scan.ticks < cut, scan.scores, -np.inf).max())
+        tied = np.flatnonzero((scan.ticks == cut) & ~self._listed)
+        tied = tied[self._tallies.of(tied).distinct()]
+        last = self._by_slot[last_slot]
+        for entry in self._entries(tied, scan.scores[tied]):
+            after = last.item if entry.minus_surplus == last.minus_surplus else ""
+            self._stand_ins[entry.stats] = after
+            self._sorted.add(entry._replace(item=after, stand_in=True))
+
+    def _entries(self, slots: _Slots, scores: Floats) -> Iterator[_Entry]:
+        stats = self._tallies.of(slots)
+        columns = slots, scores, self._tallies.surplus(stats), stats.rows, stats.n, stats.sum
+        for slot, score, surplus, row, n, total in zip(*(c.tolist() for c in columns), strict=True):
+            name = self._ids.name(slot)
+            yield _Entry(-score, -surplus, name, False, tuple(row), int(n), total / max(n, 1))

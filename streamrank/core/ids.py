@@ -1,0 +1,127 @@
+"""Text ids to dense slots, numbered from 0 in order of first sight."""
+
+import secrets
+from typing import Any
+
+import numpy as np
+
+from streamrank.core import index as hashing
+from streamrank.core.arrays import Bytes, Int32s, Int64s, UInt32s, grown
+from streamrank.core.events import Texts
+from streamrank.core.index import AHEAD, claim, home, mix, probe
+from streamrank.core.jit import Kernel, helper, prefetch, word
+
+
+class IdTable:
+    """Gives each distinct id a slot, in O(length of the id).
+
+    >>> table = IdTable()
+    >>> table.intern(Texts.of([b"b", b"a", b"", b"b"])).tolist(), table.name(1)
+    ([0, 1, -1, 0], 'a')
+    """
+
+    def __init__(self) -> None:
+        self.count = 0
+        self._data: Bytes = np.zeros(8, np.uint8)
+        self._offsets: Int64s = np.zeros(1, np.int64)
+        self._index: UInt32s = np.zeros(1, np.uint32)
+        self._room = 0
+        self._seed = secrets.randbits(63)  # Voters choose ids, so they must not know the hash.
+
+    def intern(self, ids: Texts) -> Int32s:
+        """Return the slot of each id, adding the new ones. An absent id gets -1."""
+        most = self.count + len(ids.offsets) - 1
+        if most > self._room:
+            hashes = np.empty(self.count, np.uint32)
+            _hash.run(self._data, self._offsets, self._seed, hashes)
+            self._index = hashing.build(hashes, most)
+            self._room = hashing.room(self._index)
+            self._offsets = grown(self._offsets, self._room + 1)
+        self._data = grown(self._data, self._offsets.item(self.count) + len(ids.data))
+        return self._look_up(ids, add=True)
+
+    def find(self, text: bytes) -> int:
+        """Return the slot of one id, or -1."""
+        return int(self._look_up(Texts.of([text]), add=False)[0])
+
+    def name(self, slot: int) -> str:
+        return self._data[self._offsets[slot] : self._offsets[slot + 1]].tobytes().decode()
+
+    def names(self) -> Texts:
+        """Return a view of every id, by slot."""
+        return Texts(self._data, self._offsets[: self.count + 1])
+
+    def _look_up(self, ids: Texts, add: bool) -> Int32s:
+        slots = np.empty(len(ids.offsets) - 1, np.int32)
+        hashes = np.empty(len(slots), np.uint32)
+        _hash.run(ids.data, ids.offsets, self._seed, hashes)
+        table = self._index, self._data, self._offsets, self.count
+        self.count = _look_up.run(*table, ids.data, ids.offsets, hashes, add, slots)
+        return slots
+
+
+@Kernel
+def _hash(data: Bytes, offsets: Int64s, seed: int, hashes: UInt32s) -> None:
+    for row in range(len(hashes)):
+        start, stop = offsets[row], offsets[row + 1]
+        state = seed ^ (stop - start)
+        while start < stop:
+            state = mix(state ^ word(data, start, stop))
+            start += 8
+        hashes[row] = state & 0xFFFFFFFF
+
+
+@helper
+def _holds(known: Bytes, bounds: Int64s, slot: Any, data: Bytes, start: Any, stop: Any) -> bool:
+    """Tell whether the id in `slot` is `data[start:stop]`."""
+    shift = bounds[slot] - start
+    if bounds[slot + 1] != stop + shift:
+        return False
+    while start < stop and word(data, start, stop) == word(known, start + shift, stop + shift):
+        start += 8
+    return start >= stop  # type: ignore[no-any-return]
+
+
+@Kernel
+def _look_up(
+    index: UInt32s,
+    known: Bytes,
+    bounds: Int64s,
+    count: int,
+    data: Bytes,
+    offsets: Int64s,
+    hashes: UInt32s,
+    add: bool,
+    slots: Int32s,
+) -> int:
+    # A lookup reads three far-apart places, each found from the one before, so each read is
+    # started some rows early. Until a row's turn, `slots` holds its likely slot.
+    rows = len(slots)
+    for row in range(-3 * AHEAD, rows):
+        far, nearer, near = row + 3 * AHEAD, row + 2 * AHEAD, row + AHEAD
+        if far < rows:
+            prefetch(index, home(index, hashes[far]))
+        if 0 <= nearer < rows:
+            slots[nearer] = probe(index, hashes[nearer], home(index, hashes[nearer]))[1]
+            prefetch(bounds, slots[nearer])
+        if 0 <= near < rows:
+            prefetch(known, bounds[max(slots[near], 0)])
+        if row < 0:
+            continue
+
+        start, stop, hashed = offsets[row], offsets[row + 1], hashes[row]
+        if slots[row] >= 0 and _holds(known, bounds, slots[row], data, start, stop):
+            continue
+        position, slot = probe(index, hashed, home(index, hashed))
+        while slot >= 0 and not _holds(known, bounds, slot, data, start, stop):
+            position, slot = probe(index, hashed, position + 1)
+        if slot < 0 and add and start < stop:
+            slot = count
+            count += 1
+            claim(index, hashed, position, slot)
+            end = bounds[slot]
+            for byte in range(stop - start):
+                known[end + byte] = data[start + byte]
+            bounds[count] = end + stop - start
+        slots[row] = slot
+    return count

@@ -1,0 +1,112 @@
+"""Per-item statistics and their running totals, all in integers so that they never drift."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from streamrank.core.arrays import Floats, Int32s, Int64s, grown
+from streamrank.core.index import AHEAD
+from streamrank.core.jit import Kernel, prefetch
+from streamrank.core.ledger import Deltas
+from streamrank.scale import STEPS, Scale
+
+# The columns of an item's row. A sum of squares would overflow one column, so each square is
+# split at _SPLIT bits and the two parts are summed apart.
+_COLUMNS = 5
+_VOTES, _POSITIVE, _SUM, _SQUARES_HIGH, _SQUARES_LOW = range(_COLUMNS)
+_SPLIT = 27
+
+
+class Stats:
+    """The statistics of some items, as the columns that a method scores."""
+
+    def __init__(self, rows: Int64s) -> None:
+        self.rows = rows
+        self.n: Floats = rows[:, _VOTES].astype(np.float64)
+        self.sum: Floats = rows[:, _SUM] / STEPS
+
+    @classmethod
+    def of(cls, rows: list[tuple[int, ...]]) -> "Stats":
+        return cls(np.array(rows, np.int64).reshape(-1, _COLUMNS))
+
+    def distinct(self) -> Int64s:
+        """Return the position of one item for each different set of statistics."""
+        order = np.lexsort(self.rows.T)
+        rows = self.rows.take(order, axis=0)
+        return np.concatenate([order[:1], order[1:][(rows[1:] != rows[:-1]).any(axis=1)]])
+
+    @property
+    def k(self) -> Floats:
+        """The number of positive votes."""
+        return self.rows[:, _POSITIVE].astype(np.float64)
+
+    @property
+    def squares(self) -> Floats:
+        """The sum of the squares of the ratings."""
+        return (self.rows[:, _SQUARES_HIGH] * 2.0**_SPLIT + self.rows[:, _SQUARES_LOW]) / STEPS**2
+
+
+class Totals(NamedTuple):
+    """Sums over all items."""
+
+    items: int
+    """How many have a live vote."""
+    votes: int
+    steps: int
+    """The sum of all ratings, in steps of the scale."""
+
+
+class Tallies:
+    """The statistics of every item, by slot. An item's row is contiguous: one vote, one miss."""
+
+    def __init__(self, scale: Scale, positive_above: float) -> None:
+        self.totals = Totals(0, 0, 0)
+        self._rows: Int64s = np.zeros((0, _COLUMNS), np.int64)
+        self._slots = 0
+        self._ends = round(scale.low * STEPS) + round(scale.high * STEPS)
+        self._threshold = round(positive_above * STEPS, 3)
+
+    def __len__(self) -> int:
+        return self._slots
+
+    def add(self, deltas: Deltas, slots: int) -> None:
+        """Fold in deltas, in O(1) each. `slots` is the number of items ever seen."""
+        self._rows, self._slots = grown(self._rows, slots), slots
+        change = _add.run(self._rows, deltas.item, deltas.rating, deltas.sign, self._threshold)
+        items, votes, steps = self.totals
+        self.totals = Totals(items + int(change[0]), votes + int(change[1]), steps + int(change[2]))
+
+    def votes(self, slot: int) -> int:
+        return self._rows.item(slot, _VOTES)
+
+    def all(self) -> Stats:
+        return Stats(self._rows[: self._slots])
+
+    def of(self, slots: Int32s | Int64s) -> Stats:
+        return Stats(self._rows.take(slots, axis=0))
+
+    def surplus(self, stats: Stats) -> Int64s:
+        """Return `sum − N × middle of the scale`, in half steps. It orders equal scores."""
+        return 2 * stats.rows[:, _SUM] - self._ends * stats.rows[:, _VOTES]
+
+
+@Kernel
+def _add(
+    rows: Int64s, items: Int32s, ratings: Int32s, signs: Int32s, threshold: float
+) -> tuple[np.int64, np.int64, np.int64]:
+    rated = votes = steps = np.int64(0)
+    for delta in range(len(items)):
+        if delta + 2 * AHEAD < len(items):
+            prefetch(rows, items[delta + 2 * AHEAD])
+            prefetch(rows, items[delta + 2 * AHEAD] + 1)  # A row may end in the next cache line.
+        item, rating, sign = items[delta], np.int64(ratings[delta]), np.int64(signs[delta])
+        before = rows[item, _VOTES]
+        rows[item, _VOTES] += sign
+        rows[item, _POSITIVE] += sign * (rating > threshold)
+        rows[item, _SUM] += sign * rating
+        rows[item, _SQUARES_HIGH] += sign * (rating * rating >> _SPLIT)
+        rows[item, _SQUARES_LOW] += sign * (rating * rating & (1 << _SPLIT) - 1)
+        rated += sign * (min(before, before + sign) == 0)
+        votes += sign
+        steps += sign * rating
+    return rated, votes, steps

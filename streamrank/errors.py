@@ -1,0 +1,13 @@
+"""The errors that callers may catch. Each message says what is wrong and what to do."""
+
+
+class StreamrankError(Exception):
+    """The base of every error that streamrank raises on purpose."""
+
+
+class SettingError(StreamrankError, ValueError):
+    """A setting or an argument is invalid, or does not fit the records."""
+
+
+class EventError(StreamrankError, ValueError):
+    """An event is invalid, and has not been counted."""
