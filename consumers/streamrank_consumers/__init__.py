@@ -1,0 +1,1 @@
+"""Sources of raw records: Kafka and log files. They know nothing of ranking."""

@@ -1,0 +1,59 @@
+"""What every consumer yields: raw records, and the position after them."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+Column = Any
+"""An Arrow array, or a list of Python values of any types."""
+
+Position = Mapping[int, int]
+"""By partition, the offset of the next record to read. In a file, the bytes read so far."""
+
+
+class Lines(NamedTuple):
+    """Messages as one text: each is a line, not blank, whose newline is at `ends[row]`."""
+
+    text: bytes
+    ends: NDArray[np.intp]
+
+
+class Table(NamedTuple):
+    """Records that share named columns. `columns` holds those that were asked for, by place."""
+
+    names: Sequence[str]
+    columns: Mapping[int, Column]
+    size: int
+
+
+Messages = Sequence[bytes | None]
+
+
+@dataclass(frozen=True)
+class Batch:
+    records: Messages | Lines | Table
+    where: Callable[[int], str]
+    """Names a record's place in the log, such as `votes.csv:88`."""
+    position: Position = field(default_factory=dict)
+    faults: Mapping[int, str] = field(default_factory=dict)
+    """Why some records could not be read, by row."""
+    times: NDArray[np.int64] | None = None
+    """The log's own time of each record, in epoch milliseconds; -1 where it has none."""
+    partitions: NDArray[np.int32] | None = None
+    key: Callable[[int], bytes | None] = lambda row: None
+
+
+class Wanted(Protocol):
+    """What a reader of tables asks of its caller."""
+
+    def is_header(self, cells: Sequence[str]) -> bool:
+        """Tell whether a row names the columns that the caller needs."""
+
+    def is_value(self, cell: str) -> bool:
+        """Tell whether a cell is data, and so cannot be a column's name."""
+
+    def places(self, names: Sequence[str]) -> list[int]:
+        """Return the places of the columns to read."""

@@ -1,0 +1,196 @@
+"""Read every partition of a Kafka topic, from its start, each committed record once.
+
+The prior is global, so one ranker needs all partitions: they are assigned, never subscribed to.
+Offsets are ours. Each batch carries the position after it, which its reader adopts as it folds.
+"""
+
+import asyncio
+import logging
+import time
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import asynccontextmanager, suppress
+from typing import Any
+
+import numpy as np
+from aiokafka import AIOKafkaConsumer, TopicPartition
+from aiokafka.errors import (
+    CorruptRecordException,
+    KafkaConnectionError,
+    KafkaError,
+    OffsetOutOfRangeError,
+)
+
+from streamrank_consumers.batch import Batch, Position
+from streamrank_consumers.errors import SourceError
+from streamrank_consumers.unpack import hand_out_batches
+
+BATCH_RECORDS = 8192
+"""About the most records in one batch, so that the event loop is never held for long."""
+
+_SILENT_SECONDS = 5
+_STOP_SECONDS = 3
+
+log = logging.getLogger("streamrank.kafka")
+
+
+@asynccontextmanager
+async def connected(client: Any, servers: str) -> AsyncIterator[Any]:
+    """Run an aiokafka client, and turn its errors into ours."""
+    try:
+        await client.start()
+        yield client
+    except KafkaConnectionError as error:
+        raise SourceError(f"cannot reach Kafka at {servers}: {error}") from None
+    except KafkaError as error:
+        raise SourceError(f"Kafka at {servers}: {error}") from None
+    finally:
+        # During an outage a client's stop hangs, or raises CancelledError.
+        stop = client.stop if hasattr(client, "stop") else client.close
+        await asyncio.wait([asyncio.ensure_future(stop())], timeout=_STOP_SECONDS)
+
+
+@asynccontextmanager
+async def read_topic(servers: str, topic: str, group: str | None = None) -> AsyncIterator["Topic"]:
+    """Connect, and stand at the start of `topic`. `group` only receives progress reports."""
+    consumer = AIOKafkaConsumer(
+        bootstrap_servers=servers,
+        client_id="streamrank",
+        group_id=group,
+        enable_auto_commit=False,
+        auto_offset_reset="none",
+        isolation_level="read_committed",
+        check_crcs=True,
+        fetch_max_wait_ms=100,  # An idle partition's long poll can hold up a busy one.
+        fetch_max_bytes=16 << 20,
+        max_partition_fetch_bytes=1 << 20,
+        metadata_max_age_ms=5000,  # How soon new partitions are seen.
+    )
+    async with connected(consumer, servers):
+        # Naming a missing topic in any other request would ask the broker to create it.
+        if topic not in (topics := await consumer.topics()):
+            known = ", ".join(sorted(topics)[:20]) or "none"
+            raise SourceError(f"Kafka at {servers} has no topic {topic!r}; its topics: {known}")
+        hand_out_batches(consumer)
+        source = Topic(consumer, topic, reports=group is not None)
+        await source.assign()
+        yield source
+
+
+class Topic:
+    """An open topic. Get one from `read_topic`."""
+
+    def __init__(self, consumer: AIOKafkaConsumer, name: str, reports: bool) -> None:
+        self._consumer, self._name, self._reports = consumer, name, reports
+        self._next: dict[int, int] = {}
+        self._starts: dict[int, int] = {}
+        self._ends: dict[int, int] = {}
+
+    async def batches(self) -> AsyncIterator[Batch]:
+        """Yield batches for ever. While the topic is idle they are empty, a few a second."""
+        while True:
+            if len(self._consumer.partitions_for_topic(self._name) or ()) > len(self._next):
+                with suppress(KafkaConnectionError):  # It is tried again at the next turn.
+                    await self.assign()
+            fetched = await self._poll()
+            # Transaction markers take offsets too, so only the consumer knows how far it got.
+            reached = {p: await self._consumer.position(self._partition(p)) for p in self._next}
+            for batch in self._open(fetched, reached):
+                yield batch
+
+    def lag(self, position: Position) -> int:
+        """Return how many offsets lie between `position` and the last stable ones known."""
+        behind = 0
+        for number, start in self._starts.items():
+            end = self._consumer.last_stable_offset(self._partition(number))
+            self._ends[number] = end = self._ends[number] if end is None else end
+            behind += max(end - position.get(number, start), 0)
+        return behind
+
+    def in_touch(self) -> bool:
+        """Tell whether every partition has answered lately. Silence alone looks like idleness."""
+        polls = (self._consumer.last_poll_timestamp(self._partition(p)) for p in self._next)
+        return time.time() - min(poll or 0 for poll in polls) / 1000 < _SILENT_SECONDS
+
+    async def report(self, position: Position) -> None:
+        """Commit `position` to the group, if there is one, for lag tools. It is never read back."""
+        if self._reports:
+            try:
+                await self._consumer.commit({self._partition(p): at for p, at in position.items()})
+            except KafkaError as error:
+                log.warning("could not report offsets to the group: %s", error)
+
+    async def assign(self) -> None:
+        """Take every partition, starting new ones at their oldest record."""
+        if not self._next:  # The consumer follows the metadata only of topics assigned to it.
+            self._consumer.assign([self._partition(0)])
+            await self._consumer.beginning_offsets([self._partition(0)])
+        numbers = self._consumer.partitions_for_topic(self._name)
+        new = [self._partition(number) for number in sorted(numbers - self._next.keys())]
+        starts = await self._consumer.beginning_offsets(new)
+        ends = await self._consumer.end_offsets(new)
+        for partition in new:
+            number, start = partition.partition, starts[partition]
+            self._next[number] = self._starts[number] = start
+            self._ends[number] = ends[partition]
+            if start:
+                lost = "%s no longer holds offsets below %d, so their votes are not on the board"
+                log.warning(lost, self._place(number), start)
+        self._consumer.assign([self._partition(number) for number in self._next])
+        self._seek()  # Assigning forgets every position.
+
+    async def _poll(self) -> Any:
+        try:
+            return await self._consumer.getmany(timeout_ms=250)
+        except OffsetOutOfRangeError as error:
+            [(partition, offset)] = error.args[0].items()
+            raise SourceError(
+                f"{self._place(partition.partition)} no longer holds offset {offset}, which was not"
+                " read yet: it expired or the topic was cut. Start again to rank what remains"
+            ) from None
+        except KafkaError as error:
+            if not (error.retriable or isinstance(error, CorruptRecordException)):
+                raise
+            log.warning("reading again after an error: %s", error)
+            self._seek()  # The failed call dropped what it had taken from other partitions.
+            await asyncio.sleep(1)
+            return {}
+
+    def _open(self, fetched: Mapping[Any, list[Any]], reached: Position) -> Iterator[Batch]:
+        """Cut fetched record batches into batches of ours. The last has the position `reached`."""
+        records: list[Any] = []
+        counts: dict[int, int] = {}
+        for partition, record_batches in fetched.items():
+            number = partition.partition
+            for record_batch in record_batches:
+                before, wanted = len(records), self._next[number]
+                records += record_batch
+                if len(records) > before and records[before].offset < wanted:
+                    records[before:] = [r for r in records[before:] if r.offset >= wanted]
+                self._next[number] = max(wanted, record_batch.next_offset)
+                counts[number] = counts.get(number, 0) + len(records) - before
+                if len(records) >= BATCH_RECORDS:
+                    yield self._batch(records, counts)
+                    records, counts = [], {}
+        self._next.update(reached)
+        yield self._batch(records, counts)
+
+    def _batch(self, records: list[Any], counts: Mapping[int, int]) -> Batch:
+        partitions = np.array(list(counts), np.int32).repeat(list(counts.values()))
+        return Batch(
+            [record.value for record in records],
+            lambda row: f"{self._place(partitions[row])} offset {records[row].offset}",
+            position=dict(self._next),
+            times=np.array([record.timestamp or -1 for record in records], np.int64),
+            partitions=partitions,
+            key=lambda row: records[row].key,
+        )
+
+    def _seek(self) -> None:
+        for number, offset in self._next.items():
+            self._consumer.seek(self._partition(number), offset)
+
+    def _partition(self, number: int) -> TopicPartition:
+        return TopicPartition(self._name, number)
+
+    def _place(self, number: int) -> str:
+        return f"{self._name} partition {number}"

@@ -1,0 +1,61 @@
+"""Text files as blocks of whole lines, and JSON Lines from those."""
+
+import codecs
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from streamrank_consumers.batch import Batch, Lines
+from streamrank_consumers.errors import SourceError
+
+BLOCK_BYTES = 1 << 20
+LONGEST_RECORD = 16 << 20
+
+
+class Block(NamedTuple):
+    """Whole lines, each ended by a bare newline."""
+
+    text: bytes
+    line: int
+    """The number of the first, from 1."""
+    lines: int
+
+
+def blocks(read: Callable[[int], bytes], name: str) -> Iterator[Block]:
+    """Cut a UTF-8 stream into blocks, holding one at a time."""
+    line, rest = 1, read(len(codecs.BOM_UTF8)).removeprefix(codecs.BOM_UTF8)
+    while (chunk := read(BLOCK_BYTES)) or rest:
+        text = rest + (chunk or b"\n")
+        cut = 1 + max(text.rfind(b"\n"), text.rfind(b"\r", 0, -1))  # A last CR may be half a CRLF.
+        text, rest = text[:cut], text[cut:]
+        if b"\r" in text:
+            text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        lines = int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")))
+        if lines:
+            yield Block(text, line, lines)
+        line += lines
+        check_length(rest, name, line)
+
+
+def check_length(record: bytes, name: str, line: int) -> None:
+    if len(record) > LONGEST_RECORD:
+        raise SourceError(f"{name}:{line}: this record runs past {LONGEST_RECORD >> 20} MB")
+
+
+def at_lines(name: str, lines: Sequence[int]) -> Callable[[int], str]:
+    return lambda row: f"{name}:{lines[row]}"
+
+
+def json_lines(stream: Iterator[Block], name: str) -> Iterator[Batch]:
+    """Yield each line that is not blank as a message."""
+    for block in stream:
+        data = np.frombuffer(block.text, np.uint8)
+        ends = np.flatnonzero(data == ord("\n"))
+        numbers = range(block.line, block.line + block.lines)
+        if data[0] > ord(" ") and (data[ends[:-1] + 1] > ord(" ")).all():
+            yield Batch(Lines(block.text, ends), at_lines(name, numbers))
+        else:
+            numbered = zip(numbers, block.text.split(b"\n"), strict=False)
+            filled = {number: line for number, line in numbered if line.strip()}
+            yield Batch(list(filled.values()), at_lines(name, list(filled)))

@@ -1,0 +1,223 @@
+"""Convert whole columns. A vectorised shortcut takes the plain values, and the rules the rest.
+
+A shortcut must never give a value that the rule would not; it may decline any.
+"""
+
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from itertools import compress
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from streamrank.core.arrays import Bools, Int64s
+from streamrank.decode.times import EARLIEST, LATEST, UNITS, time_of
+from streamrank.decode.values import LONGEST_ID, id_of, is_retraction, steps_of
+from streamrank.errors import EventError
+from streamrank.scale import STEPS, Scale
+from streamrank_consumers.batch import Column
+
+Faults = dict[int, str]
+"""The first reason found to reject each row."""
+
+_Shortcut = Callable[[pa.Array], tuple[Int64s, Bools] | None]
+"""Returns values, and which of them are right."""
+
+_ARROW_TYPES = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
+_TIME_UNITS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
+_UNFIT = pa.ArrowException, OverflowError, UnicodeError
+
+
+def as_column(given: Any) -> Column:
+    """Accept a list, a NumPy array, or an Arrow, pandas or Polars column."""
+    if hasattr(given, "dtype") or isinstance(given, pa.Array | pa.ChunkedArray):
+        if str(getattr(given, "dtype", "")) == "object":
+            return given.to_numpy(na_value=None).tolist() if hasattr(given, "isna") else list(given)
+        with suppress(*_UNFIT):
+            streams = hasattr(given, "__arrow_c_stream__")
+            return pa.chunked_array(given).combine_chunks() if streams else pa.array(given)
+    return given if isinstance(given, list) else list(given)
+
+
+def kept(column: Column, keep: Bools) -> Column:
+    return (
+        list(compress(column, keep.tolist())) if isinstance(column, list) else column.filter(keep)
+    )
+
+
+def ids(column: Column, field: str, faults: Faults) -> pa.Array:
+    """Return ids as a string array; an absent or bad one is null or empty."""
+    with suppress(*_UNFIT):
+        array = _plain(column)
+        if isinstance(array, list):
+            is_text = array and isinstance(array[0], str)
+            array = pa.array(array, pa.string()) if is_text else _typed(array, whole=True)
+        if _is_text(array) or pa.types.is_integer(array.type) or _is_whole(array):
+            array = array if _is_text(array) else array.cast(_widest(array)).cast(pa.string())
+            if (pc.max(pc.binary_length(array)).as_py() or 0) <= LONGEST_ID:
+                return array
+    texts = _by_rule(_values(column), partial(id_of, field=field), b"", faults)
+    return pa.array(texts, pa.large_string())
+
+
+def ratings(column: Column, scale: Scale, faults: Faults) -> Int64s:
+    """Return ratings in steps of the scale, or ABSENT."""
+
+    def shortcut(array: pa.Array) -> tuple[Int64s, Bools] | None:
+        if pa.types.is_boolean(array.type) and not scale.binary:
+            return None
+        numbers = array.cast(pa.float64()).to_numpy(zero_copy_only=False)
+        fine = scale.holds(numbers)
+        return np.rint(np.where(fine, numbers, 0) * STEPS).astype(np.int64), fine
+
+    return _convert(column, shortcut, partial(steps_of, scale=scale), faults)
+
+
+def times(column: Column, faults: Faults) -> Int64s:
+    """Return times in epoch nanoseconds, or NO_TIME."""
+    return _convert(column, _time_shortcut, time_of, faults)
+
+
+def retractions(column: Column, faults: Faults) -> Bools:
+    return _convert(column, lambda array: None, is_retraction, faults).astype(np.bool_)
+
+
+def equal_to_any(column: Column, wanted: set[str]) -> Bools:
+    """Tell which values are, as text, among `wanted`."""
+
+    def matches(value: Any) -> bool:
+        text = str(value).lower() if isinstance(value, bool) else id_of(value, "").decode()
+        return text in wanted
+
+    return _convert(column, lambda array: None, matches, {}).astype(np.bool_)
+
+
+def _time_shortcut(array: pa.Array) -> tuple[Int64s, Bools] | None:
+    if _is_text(array):
+        array = _parsed_times(array)
+    if pa.types.is_timestamp(array.type):
+        unit, least, most = _TIME_UNITS[array.type.unit], EARLIEST, LATEST
+        array, least = array.cast(pa.int64()), least // unit
+    elif pa.types.is_integer(array.type) or pa.types.is_floating(array.type):
+        array = array.cast(_widest(array) if pa.types.is_integer(array.type) else pa.float64())
+        sample = array[len(array) // 2].as_py() or 0  # Take the unit of one; decline other units.
+        band = sum(sample >= below for below, _ in UNITS[:-1])
+        unit, least, most = UNITS[band][1], UNITS[band - 1][0] if band else 0, LATEST
+    else:
+        return None
+    numbers = (array.fill_null(least - 1) if array.null_count else array).to_numpy()
+    fine = (numbers >= least) & (numbers < most // unit)
+    numbers = np.where(fine, numbers, 0)
+    if numbers.dtype == np.float64:
+        return np.rint(numbers * (unit / 1000)).astype(np.int64) * 1000, fine
+    return numbers.astype(np.int64, copy=False) * unit, fine
+
+
+def _parsed_times(texts: pa.Array) -> pa.Array:
+    """Parse a column that is all epoch times, or all ISO times with or without a zone."""
+    if not pc.min(pc.binary_length(texts)).as_py():
+        texts = pc.if_else(pc.equal(texts, ""), None, texts)
+    if pc.all(pc.ascii_is_decimal(texts)).as_py():
+        return texts.cast(pa.int64())
+    for kind in pa.timestamp("ns", "UTC"), pa.timestamp("ns"):
+        with suppress(pa.ArrowInvalid):
+            texts[:1].cast(kind)  # Failing on a whole column is slow.
+            return texts.cast(kind)
+    if pc.all(pc.match_substring_regex(texts, r"^\d+\.\d+$")).as_py():
+        return texts.cast(pa.float64())
+    return texts
+
+
+def _convert(
+    column: Column, shortcut: _Shortcut, rule: Callable[[Any], int], faults: Faults
+) -> Int64s:
+    column = _plain(column)
+    array, done = pa.nulls(len(column)), None
+    with suppress(*_UNFIT):
+        array = _typed(column) if isinstance(column, list) else column
+        done = shortcut(array) if len(array) else None
+    values, fine = done or (np.zeros(len(column), np.int64), np.zeros(len(column), np.bool_))
+    if fine.all():
+        return values
+
+    if done is None and _is_text(array):
+        values, fine = _by_distinct(array, rule)
+
+    reasons: Faults = {}
+    rest = np.flatnonzero(~fine)
+    values[rest] = _by_rule(_values(kept(column, ~fine)), rule, 0, reasons)
+    for place, reason in reasons.items():
+        faults.setdefault(int(rest[place]), reason)
+    return values
+
+
+def _by_distinct(texts: pa.Array, rule: Callable[[Any], int]) -> tuple[Int64s, Bools]:
+    """The shortcut for words and odd spellings, which repeat: judge each distinct one once."""
+    coded = texts.dictionary_encode(null_encoding="encode")
+    distinct, codes = coded.dictionary.to_pylist(), coded.indices.to_numpy()
+    reasons: Faults = {}
+    values = np.array(_by_rule(distinct, rule, 0, reasons), np.int64)
+    fine = np.array([text is not None for text in distinct])
+    fine[list(reasons)] = False
+    return values[codes], fine[codes]
+
+
+def _by_rule(values: list[Any], rule: Callable[[Any], Any], bad: Any, faults: Faults) -> list[Any]:
+    results = []
+    for row, value in enumerate(values):
+        try:
+            results.append(rule(value))
+        except EventError as error:
+            results.append(bad)
+            faults.setdefault(row, str(error))
+    return results
+
+
+def _typed(values: list[Any], whole: bool = False) -> pa.Array:
+    """Make an array of the commonest type. Other values become null, or with `whole` an error.
+
+    Left to itself, Arrow would read True as 1.0, and 1.5 as 1.
+    """
+    kinds = set(map(type, values)) - {type(None)}
+    if len(kinds) > 1 and not whole:
+        [(kind, _)] = Counter(type(v) for v in values if v is not None).most_common(1)
+        values, kinds = [value if type(value) is kind else None for value in values], {kind}
+    if not kinds:
+        return pa.nulls(len(values), pa.string())
+    if len(kinds) > 1 or not kinds <= _ARROW_TYPES.keys():
+        raise pa.ArrowTypeError("no one plain type")
+    return pa.array(values, _ARROW_TYPES[kinds.pop()])
+
+
+def _plain(column: Column) -> Column:
+    """Undo the Arrow encodings that kernels do not take."""
+    if isinstance(column, list):
+        return column
+    if pa.types.is_dictionary(column.type):
+        return _plain(column.dictionary).take(column.indices)
+    return column.cast(pa.large_string()) if pa.types.is_string_view(column.type) else column
+
+
+def _values(column: Column) -> list[Any]:
+    if isinstance(column, list):
+        return column
+    if pa.types.is_timestamp(column.type):  # Python's datetime holds no nanoseconds.
+        column = column.cast(pa.timestamp(column.type.unit)).cast(pa.string())
+    return column.to_pylist()  # type: ignore[no-any-return]
+
+
+def _is_text(array: pa.Array) -> bool:
+    return bool(pa.types.is_string(array.type) or pa.types.is_large_string(array.type))
+
+
+def _is_whole(array: pa.Array) -> bool:
+    """Tell whether these may be integers held as floats. A cast then fails on any fraction."""
+    return bool(pa.types.is_float64(array.type) and (pc.max(pc.abs(array)).as_py() or 0) < 2**53)
+
+
+def _widest(array: pa.Array) -> pa.DataType:
+    return pa.uint64() if pa.types.is_uint64(array.type) else pa.int64()

@@ -1,0 +1,56 @@
+"""Tell a file's scale from its first ratings, or ask when they could mean two things."""
+
+from collections import Counter
+from collections.abc import Iterable
+from contextlib import suppress
+
+from streamrank.decode.values import number_of
+from streamrank.errors import EventError, SettingError
+from streamrank.scale import BINARY, Scale
+from streamrank_consumers.batch import Column
+
+SAMPLE = 100_000
+"""How many rows the choice rests on."""
+
+
+def pick_scale(columns: Iterable[Column]) -> Scale:
+    """Choose among binary, 1:5, 0.5:5 and 0:10. Values that are no rating at all are passed over.
+
+    >>> str(pick_scale([["4", "3.5"], [5]])), str(pick_scale([["up", "down"]]))
+    ('0.5:5', 'binary')
+    """
+    counts = _count(columns)
+    if counts.keys() <= {0, 1} or counts.keys() <= {-1, 1}:
+        return BINARY
+    low, high = min(counts), max(counts)
+    above_five = sum(count for rating, count in counts.items() if rating > 5)
+    if counts.keys() <= {-1, 0, 1}:
+        doubt, scales = "are -1, 0 and 1, and 0 may be neutral or down", "-1:1 or --scale binary"
+    elif low < 0 or high > 10 or (0 < low < 0.5 and high <= 5):
+        doubt, scales = f"run from {low:g} to {high:g}, which is no usual scale", "LOW:HIGH"
+    elif above_five * 100 >= counts.total():
+        return Scale(0.0, 10.0)
+    elif above_five:
+        doubt, scales = "are above 5 in under 1% of rows", "0:10, or --scale 1:5 --skip-bad"
+    elif low == 0:
+        doubt, scales = "include 0, which may mean unrated", "0:5, or --scale 1:5 --skip-bad"
+    else:
+        halves = low < 1 or any(rating % 1 == 0.5 for rating in counts)
+        return Scale(0.5 if halves else 1.0, 5.0)
+    raise SettingError(f"the ratings {doubt}; pass --scale {scales}")
+
+
+def _count(columns: Iterable[Column]) -> Counter[float]:
+    values: Counter[object] = Counter()
+    left = SAMPLE
+    for column in columns:
+        sample = column[:left] if isinstance(column, list) else column[:left].to_pylist()
+        values.update(value for value in sample if not isinstance(value, list | dict))
+        left -= len(sample)
+    counts: Counter[float] = Counter()
+    for value, count in values.items():
+        with suppress(EventError):
+            number = number_of(value)
+            if number is not None and abs(number) < float("inf"):
+                counts[float(number)] += count
+    return counts

@@ -1,0 +1,104 @@
+"""What one time means, in epoch nanoseconds."""
+
+import re
+from datetime import UTC, date, datetime, timedelta
+from typing import Any
+
+import numpy as np
+
+from streamrank.core.events import NO_TIME
+from streamrank.decode.values import NUMBERS, is_nan, shown
+from streamrank.errors import EventError
+
+DAY = 86_400 * 10**9
+EARLIEST = -9_200_000_000 * 10**9
+"""In 1678, near the least that 64 bits hold."""
+LATEST = 4_133_980_800 * 10**9 - 1
+"""The end of the year 2100."""
+
+UNITS = ((3 * 10**11, 10**9), (3 * 10**14, 10**6), (3 * 10**17, 10**3), (2**63, 1))
+"""An epoch time smaller than the first number counts units of the second, in nanoseconds.
+
+Seconds reach past the year 9999, so that such a time is rejected, not read as milliseconds.
+The finer units then start in 1979.
+"""
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_EPOCH_TEXT = re.compile(r"[+-]?\d{1,30}([.,]\d+)?", re.ASCII)
+_NANOSECONDS = re.compile(r":\d\d[.,]\d{6}(\d{1,3})")
+_YEAR_FIRST = re.compile(r"\d{4}\D")
+_DOTTED = re.compile(r"\d\d?\.\d\d?\.\d")
+
+
+def time_of(value: Any) -> int:
+    """Return a time in epoch nanoseconds, or NO_TIME.
+
+    >>> {time_of(value) for value in (1700000000, "1700000000000", "2023-11-14T22:13:20Z")}
+    {1700000000000000000}
+    """
+    if value is None or is_nan(value):
+        return NO_TIME
+    time: int | None = None
+    if isinstance(value, NUMBERS) and not isinstance(value, bool):
+        time = _from_epoch(int(value) if isinstance(value, int | np.integer) else float(value))
+    elif isinstance(value, str | date | np.datetime64):
+        time = _from_text(str(value).strip())
+    if time is None:
+        raise EventError(f"time {shown(value)} is not an epoch time or a date such as 2024-01-31")
+    if time != NO_TIME and not EARLIEST <= time <= LATEST:
+        raise EventError(f"time {shown(value)} is not between the years 1678 and 2100")
+    return time
+
+
+def _from_epoch(number: float) -> int:
+    for below, unit in UNITS:
+        if abs(number) < below:
+            if isinstance(number, int):
+                return number * unit
+            return round(number * (unit / 1000)) * 1000  # A float is good to a microsecond.
+    return LATEST + 1
+
+
+def _from_text(text: str) -> int | None:
+    if text in ("", "NaT"):
+        return NO_TIME
+    if epoch := _EPOCH_TEXT.fullmatch(text):
+        return _from_epoch(float(text.replace(",", ".")) if epoch[1] else int(text))
+    try:
+        moment: datetime | None = datetime.fromisoformat(text)
+    except ValueError:
+        moment = _from_spelling(text) if len(text) < 100 else None
+    if moment is None:
+        return None
+    since = moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH
+    finer = _NANOSECONDS.search(text)
+    return since // timedelta(microseconds=1) * 1000 + int(finer[1].ljust(3, "0") if finer else 0)
+
+
+def _from_spelling(text: str) -> datetime | None:
+    """Read a whole date that is not ISO 8601, if it can mean only one moment."""
+    from dateutil import parser
+
+    def zone(name: str | None, offset: int | None) -> int | None:
+        if name and offset is None:
+            raise EventError(f"time {shown(text)} names the zone {name}; give an offset instead")
+        return offset
+
+    def read(day_first: bool, default: datetime) -> datetime:
+        return parser.parse(text, default=default, dayfirst=day_first, tzinfos=zone)
+
+    # Whether the day may come first: never after the year, always between dots, or else maybe.
+    orders = (False, False) if _YEAR_FIRST.match(text) else (True, bool(_DOTTED.match(text)))
+    try:
+        moment, other = (read(day_first, datetime(2000, 1, 1)) for day_first in orders)
+        moment.utcoffset()  # Raises if the offset is a day or more.
+        if moment != read(orders[0], datetime(2004, 3, 3)):
+            return None  # The year, month or day came from the default.
+    except EventError:
+        raise
+    except (ValueError, ArithmeticError):
+        return None
+    if moment != other:
+        either = f"{moment:%Y-%m-%d} or {other:%Y-%m-%d}"
+        raise EventError(f"time {shown(text)} could be {either}; write dates year first")
+    return moment

@@ -1,0 +1,100 @@
+"""Turn the fields of records into events, and set the bad ones aside with a reason."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from streamrank.core.arrays import Bools, Int32s, Int64s
+from streamrank.core.events import NO_TIME, RETRACT, Events, Texts
+from streamrank.decode import columns
+from streamrank.decode.columns import Faults
+from streamrank.decode.times import DAY, LATEST
+from streamrank.decode.values import ABSENT
+from streamrank.scale import Scale
+from streamrank_consumers.batch import Column
+
+NO_ITEM = "the item is missing or empty"
+NO_RATING = "the rating is missing"
+NO_KEY = "a retraction needs a user or a vote id"
+
+
+@dataclass(frozen=True)
+class Found:
+    """The unchecked fields of the records of a batch that are meant as events."""
+
+    fields: Mapping[str, Column]
+    rows: Int64s
+    """Where each of these records is in its batch."""
+    rejects: Faults = field(default_factory=dict)
+    """The records that were left out as unreadable, by row of the batch."""
+    ignored: int = 0
+    log_times: Int64s | None = None
+    partitions: Int32s | None = None
+
+
+class Decoded(NamedTuple):
+    events: Events
+    rejects: Faults
+    """By row of the batch."""
+    ignored: int
+
+
+def validate(found: Found, scale: Scale) -> Decoded:
+    fields, size = found.fields, len(found.rows)
+    faults: Faults = {}
+
+    def reject(rows: Bools, reason: str) -> None:
+        for row in np.flatnonzero(rows).tolist():
+            faults.setdefault(row, reason)
+
+    retracts = np.zeros(size, np.bool_)
+    if "op" in fields:
+        retracts = columns.retractions(fields["op"], faults)
+    given = {"item": fields["item"] if "item" in fields else [None] * size}
+    given |= {name: fields[name] for name in ("user", "vote_id") if name in fields}
+    ids = {name: Texts.from_arrow(columns.ids(given[name], name, faults)) for name in given}
+
+    def has(name: str) -> Bools:
+        return ids[name].lengths() > 0 if name in ids else np.zeros(size, np.bool_)
+
+    needs_item: Bools | bool = True
+    if retracts.any():
+        needs_item = ~(retracts & has("vote_id"))
+        reject(retracts & ~has("user") & ~has("vote_id"), NO_KEY)
+    reject(needs_item & ~has("item"), NO_ITEM)
+
+    bad_ratings: Faults = {}
+    rating = np.full(size, ABSENT)
+    if "rating" in fields:
+        rating = columns.ratings(fields["rating"], scale, bad_ratings)
+    faults = {row: reason for row, reason in bad_ratings.items() if not retracts[row]} | faults
+    rating[retracts] = RETRACT
+    reject(rating == ABSENT, NO_RATING)
+
+    time = columns.times(fields["time"], faults) if "time" in fields else np.full(size, NO_TIME)
+    if found.log_times is not None:
+        logged = np.minimum(found.log_times, LATEST // 10**6) * 10**6
+        reject((time > logged + DAY) & (logged >= 0), "the time is over a day after the record's")
+        time = np.where((time == NO_TIME) & (logged >= 0), logged, time)
+
+    partition = np.zeros(size, np.int32) if found.partitions is None else found.partitions
+    numbers = rating.astype(np.int32), time, partition
+    events = Events(ids["item"], ids.get("user"), ids.get("vote_id"), *numbers)
+    rejects = {int(found.rows[row]): reason for row, reason in faults.items()}
+    return Decoded(_without(events, list(faults)), found.rejects | rejects, found.ignored)
+
+
+def _without(events: Events, rows: list[int]) -> Events:
+    if not rows:
+        return events
+    keep = np.ones(events.size, np.bool_)
+    keep[rows] = False
+    item, user, vote_id = (
+        ids and Texts.from_arrow(ids.to_arrow().filter(keep)) for ids in events[:3]
+    )
+    assert item is not None
+    return Events(
+        item, user, vote_id, events.rating[keep], events.time[keep], events.partition[keep]
+    )
