@@ -1,0 +1,3 @@
+from streamrank.cli.main import main
+
+main()
