@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 Column = Any
@@ -20,6 +21,10 @@ class Lines(NamedTuple):
     text: bytes
     ends: NDArray[np.intp]
 
+    @classmethod
+    def of(cls, text: bytes) -> "Lines":
+        return cls(text, np.flatnonzero(np.frombuffer(text, np.uint8) == ord("\n")))
+
 
 class Table(NamedTuple):
     """Records that share named columns. `columns` holds those that were asked for, by place."""
@@ -27,6 +32,13 @@ class Table(NamedTuple):
     names: Sequence[str]
     columns: Mapping[int, Column]
     size: int
+
+
+def flattened(table: pa.Table) -> pa.Table:
+    """Make each field of a struct a column of its own, with a dotted name."""
+    while any(map(pa.types.is_struct, table.schema.types)):
+        table = table.flatten()
+    return table
 
 
 Messages = Sequence[bytes | None]

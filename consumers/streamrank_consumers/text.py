@@ -9,7 +9,7 @@ import numpy as np
 from streamrank_consumers.batch import Batch, Lines
 from streamrank_consumers.errors import SourceError
 
-BLOCK_BYTES = 1 << 20
+BLOCK_BYTES = 1 << 22
 LONGEST_RECORD = 16 << 20
 
 
@@ -50,11 +50,10 @@ def at_lines(name: str, lines: Sequence[int]) -> Callable[[int], str]:
 def json_lines(stream: Iterator[Block], name: str) -> Iterator[Batch]:
     """Yield each line that is not blank as a message."""
     for block in stream:
-        data = np.frombuffer(block.text, np.uint8)
-        ends = np.flatnonzero(data == ord("\n"))
+        data, lines = np.frombuffer(block.text, np.uint8), Lines.of(block.text)
         numbers = range(block.line, block.line + block.lines)
-        if data[0] > ord(" ") and (data[ends[:-1] + 1] > ord(" ")).all():
-            yield Batch(Lines(block.text, ends), at_lines(name, numbers))
+        if data[0] > ord(" ") and (data[lines.ends[:-1] + 1] > ord(" ")).all():
+            yield Batch(lines, at_lines(name, numbers))
         else:
             numbered = zip(numbers, block.text.split(b"\n"), strict=False)
             filled = {number: line for number, line in numbered if line.strip()}

@@ -27,7 +27,7 @@ Faults = dict[int, str]
 _Shortcut = Callable[[pa.Array], tuple[Int64s, Bools] | None]
 """Returns values, and which of them are right."""
 
-_ARROW_TYPES = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
+ARROW_TYPES = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
 _TIME_UNITS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 _UNFIT = pa.ArrowException, OverflowError, UnicodeError
 
@@ -41,6 +41,10 @@ def as_column(given: Any) -> Column:
             streams = hasattr(given, "__arrow_c_stream__")
             return pa.chunked_array(given).combine_chunks() if streams else pa.array(given)
     return given if isinstance(given, list) else list(given)
+
+
+def gaps(column: Column) -> int:
+    return column.count(None) if isinstance(column, list) else column.null_count
 
 
 def kept(column: Column, keep: Bools) -> Column:
@@ -60,7 +64,7 @@ def ids(column: Column, field: str, faults: Faults) -> pa.Array:
             array = array if _is_text(array) else array.cast(_widest(array)).cast(pa.string())
             if (pc.max(pc.binary_length(array)).as_py() or 0) <= LONGEST_ID:
                 return array
-    texts = _by_rule(_values(column), partial(id_of, field=field), b"", faults)
+    texts = _by_rule(as_list(column), partial(id_of, field=field), b"", faults)
     return pa.array(texts, pa.large_string())
 
 
@@ -149,7 +153,7 @@ def _convert(
 
     reasons: Faults = {}
     rest = np.flatnonzero(~fine)
-    values[rest] = _by_rule(_values(kept(column, ~fine)), rule, 0, reasons)
+    values[rest] = _by_rule(as_list(kept(column, ~fine)), rule, 0, reasons)
     for place, reason in reasons.items():
         faults.setdefault(int(rest[place]), reason)
     return values
@@ -188,9 +192,9 @@ def _typed(values: list[Any], whole: bool = False) -> pa.Array:
         values, kinds = [value if type(value) is kind else None for value in values], {kind}
     if not kinds:
         return pa.nulls(len(values), pa.string())
-    if len(kinds) > 1 or not kinds <= _ARROW_TYPES.keys():
+    if len(kinds) > 1 or not kinds <= ARROW_TYPES.keys():
         raise pa.ArrowTypeError("no one plain type")
-    return pa.array(values, _ARROW_TYPES[kinds.pop()])
+    return pa.array(values, ARROW_TYPES[kinds.pop()])
 
 
 def _plain(column: Column) -> Column:
@@ -202,7 +206,7 @@ def _plain(column: Column) -> Column:
     return column.cast(pa.large_string()) if pa.types.is_string_view(column.type) else column
 
 
-def _values(column: Column) -> list[Any]:
+def as_list(column: Column) -> list[Any]:
     if isinstance(column, list):
         return column
     if pa.types.is_timestamp(column.type):  # Python's datetime holds no nanoseconds.

@@ -104,7 +104,8 @@ class Mapping:
         elif header and len(groups[0]) > 1:
             raise SettingError(f"{self._source}: {_clash(role, table, groups[0])}")
         elif header or (
-            len(groups[0]) == 1 and (len(groups) == 1 or None not in table.columns[groups[0][0]])
+            len(groups[0]) == 1
+            and (len(groups) == 1 or not columns.gaps(table.columns[groups[0][0]]))
         ):
             column, groups = table.columns[groups[0][0]], groups[:1]
         else:
@@ -114,7 +115,7 @@ class Mapping:
             self._used[role] = [table.names[place] for group in groups for place in group]
         if role in self._lacking:
             if column is not None and (
-                header or any(v is not None for v in columns.kept(column, rows))
+                header or columns.gaps(columns.kept(column, rows)) < rows.sum()
             ):
                 del self._lacking[role]
             else:
@@ -129,7 +130,7 @@ class Mapping:
         for group in groups:
             origin: dict[int, int] = {}
             for place in group:
-                for row, value in enumerate(table.columns[place]):
+                for row, value in enumerate(columns.as_list(table.columns[place])):
                     if value is None:
                         continue
                     if row in origin and rows[row]:

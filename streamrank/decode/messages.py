@@ -6,11 +6,12 @@ It refuses a key that it does not know, which is how a field that appears late i
 
 import re
 from decimal import Decimal
+from operator import attrgetter
 from typing import Any
 
 import msgspec
-import numpy as np
 
+from streamrank.decode.bulk import BulkParser
 from streamrank.decode.columns import Faults
 from streamrank.decode.names import Names, plain
 from streamrank_consumers.batch import Lines, Messages, Table
@@ -29,38 +30,30 @@ class JsonReader:
     def __init__(self, names: Names) -> None:
         self._names = names
         self._keys: list[str] = []
+        self._examples: list[bytes | None] = []  # The messages that brought those keys.
+        self._bulk = BulkParser(names)
         self._build()
 
     def read(self, records: Messages | Lines) -> tuple[Table, Faults]:
-        """Return the needed fields as lists, with None for a gap, and why any message failed."""
+        """Return the needed fields, and why any message failed."""
+        if table := self._bulk.parse(records):
+            return table, {}
+        messages = records.text.split(b"\n")[:-1] if isinstance(records, Lines) else records
         faults: Faults = {}
-        parsed = self._at_once(records)
-        if parsed is None:
-            messages = records.text.split(b"\n")[:-1] if isinstance(records, Lines) else records
+        try:
+            parsed = list(map(self._strict.decode, messages))  # type: ignore[arg-type]
+        except _UNREADABLE:
             self._learn(messages)
             parsed = self._one_by_one(messages, faults)
+        self._bulk.learn(messages, self._examples)
 
         names = list(self._keys)
-        columns = {place: pluck(parsed) for place, pluck in self._pluckers.items()}
+        columns = {at: list(map(attrgetter(f"f{at}"), parsed)) for at in self._needed(names)}
         for path, place in self._nested:
             steps = path.split(".")[1:]
             columns[len(names)] = [dig(value, steps) for value in columns[place]]
             names.append(path)
         return Table(names, columns, len(parsed)), faults
-
-    def _at_once(self, records: Messages | Lines) -> list[Any] | None:
-        try:
-            if not isinstance(records, Lines):
-                return list(map(self._strict.decode, records))  # type: ignore[arg-type]
-            # No JSON value has "}" followed by "{", so no object can span these lines; and if
-            # the counts agree, no line holds two.
-            data, ends = np.frombuffer(records.text, np.uint8), records.ends
-            if (data[ends - 1] == ord("}")).all() and (data[ends[:-1] + 1] == ord("{")).all():
-                parsed = self._strict.decode_lines(records.text)
-                return parsed if len(parsed) == len(ends) else None
-        except _UNREADABLE:
-            pass
-        return None
 
     def _one_by_one(self, messages: Messages, faults: Faults) -> list[Any]:
         parsed, decode = [], self._lenient.decode
@@ -88,6 +81,7 @@ class JsonReader:
                     ]
                 if new:
                     self._keys += new
+                    self._examples.append(message)
                     self._build()
 
     def _needed(self, keys: list[str]) -> list[int]:
@@ -104,12 +98,7 @@ class JsonReader:
         keys = self._keys
         self._nested = self._parents(keys)
         types: dict[int, Any] = dict.fromkeys(self._needed(keys), Any)
-        for role in _NUMERIC_TYPES.keys() & self._names.roles:
-            for group in self._names.candidates(role, keys, numbered=False):
-                types |= dict.fromkeys(group, _NUMERIC_TYPES[role])
-        # Twice as fast as getattr. The source holds a number of ours and no key.
-        self._pluckers = {at: eval(f"lambda rows: [row.f{at} for row in rows]") for at in types}
-
+        types |= {at: _NUMERIC_TYPES[role] for at, role in self._names.numeric(keys).items()}
         fields = [(f"f{at}", types.get(at, msgspec.Raw), None) for at in range(len(keys))]
         rename = {f"f{at}": key for at, key in enumerate(keys)}
         self._strict, self._lenient = (

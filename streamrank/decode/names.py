@@ -72,6 +72,12 @@ class Names:
         groups += [g for path in self.conditions for g in self.named(path, names, numbered)]
         return sorted({place for group in groups for place in group})
 
+    def numeric(self, names: Sequence[str]) -> dict[int, str]:
+        """Return the role of each key that may hold a rating or a time, by place."""
+        roles = [role for role in self.roles if role in ("rating", "time")]
+        groups = [(role, g) for role in roles for g in self.candidates(role, names, numbered=False)]
+        return {place: role for role, group in groups for place in group}
+
     def is_header(self, cells: Sequence[str]) -> bool:
         return all(self.candidates(role, cells, numbered=False) for role in REQUIRED)
 

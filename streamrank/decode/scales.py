@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
 
+from streamrank.decode.columns import as_list
 from streamrank.decode.values import number_of
 from streamrank.errors import EventError, SettingError
 from streamrank.scale import BINARY, Scale
@@ -44,7 +45,7 @@ def _count(columns: Iterable[Column]) -> Counter[float]:
     values: Counter[object] = Counter()
     left = SAMPLE
     for column in columns:
-        sample = column[:left] if isinstance(column, list) else column[:left].to_pylist()
+        sample = as_list(column[:left])
         values.update(value for value in sample if not isinstance(value, list | dict))
         left -= len(sample)
     counts: Counter[float] = Counter()

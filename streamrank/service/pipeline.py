@@ -1,7 +1,7 @@
 """Consume a source into a ranker.
 
-The event loop reads and decodes short batches, and answers requests in between. One writer
-thread folds them, outside the GIL, and moves the position in the same step.
+The event loop reads short batches, and answers requests in between. One writer thread decodes
+and folds them, mostly outside the GIL, and moves the position in the same step.
 """
 
 import asyncio
@@ -68,34 +68,32 @@ class Pipeline:
             folding = loop.run_in_executor(writer, _load_kernels)
             try:
                 async for batch in self._source.batches():
-                    decoded = self._decode(batch)
+                    last = self._source.lag(batch.position) == 0
                     await folding
-                    folding = loop.run_in_executor(writer, self._fold, decoded, batch.position)
+                    folding = loop.run_in_executor(writer, self._fold, batch, last)
                     await asyncio.sleep(0)
             finally:
                 reporting.cancel()
 
-    def _decode(self, batch: Batch) -> Decoded:
+    def _fold(self, batch: Batch, last: bool) -> None:
+        """`last` says that the log holds nothing more for now."""
+        decoded = self._decode(batch, last)
+        if decoded.events.size:
+            self.ranker.fold(decoded.events)
+        _, events, rejected, ignored = self._progress
+        counts = events + decoded.events.size, rejected + len(decoded.rejects)
+        self._progress = Progress(batch.position, *counts, ignored + decoded.ignored)
+
+    def _decode(self, batch: Batch, last: bool) -> Decoded:
         found = self._mapping.apply(batch)
-        if self._source.lag(batch.position) == 0:
-            self._mapping.confirm()  # These are all the first records that there are.
+        if last:
+            self._mapping.confirm()
         decoded = validate(found, self._scale)
         if decoded.rejects and monotonic() >= self._quiet_until:
             self._quiet_until = monotonic() + _QUIET_SECONDS
             row = min(decoded.rejects)
             log.warning("rejected %s: %s", batch.where(row), decoded.rejects[row])
         return decoded
-
-    def _fold(self, decoded: Decoded, position: Position) -> None:
-        if decoded.events.size:
-            self.ranker.fold(decoded.events)
-        _, events, rejected, ignored = self._progress
-        self._progress = Progress(
-            position,
-            events + decoded.events.size,
-            rejected + len(decoded.rejects),
-            ignored + decoded.ignored,
-        )
 
     async def _report(self) -> None:
         while True:
