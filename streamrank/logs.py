@@ -43,7 +43,7 @@ class Logs:
             if rejects:
                 first_bad = first_bad or f"{batch.where(min(rejects))}: {rejects[min(rejects)]}"
                 if not self._skip_bad:
-                    mapping.confirm()  # A wrong field name would be the real cause.
+                    mapping.survey.confirm()  # A wrong field name would be the real cause.
                     other = "another --scale, or " if "scale" in rejects[min(rejects)] else ""
                     raise EventError(
                         f"{first_bad}; pass {other}--skip-bad to leave such records out"
@@ -65,7 +65,7 @@ class Logs:
                 total = before + batch.position[0]
                 on_read(total)
                 yield batch, mapping.apply(batch), mapping
-            mapping.confirm()
+            mapping.survey.confirm()
 
     def _pick_scale(self) -> Scale:
         ahead, rows = [], 0

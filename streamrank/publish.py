@@ -1,7 +1,6 @@
 """Write events to a Kafka topic as JSON, under the plain field names."""
 
 import asyncio
-import logging
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
@@ -10,14 +9,13 @@ import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 from aiokafka import AIOKafkaProducer
-from aiokafka.admin import AIOKafkaAdminClient, NewTopic
+from aiokafka.errors import UnknownTopicOrPartitionError
 from aiokafka.partitioner import DefaultPartitioner
 
 from streamrank.core.events import NO_TIME, RETRACT, Events, Texts
 from streamrank.scale import STEPS
+from streamrank_consumers.errors import SourceError
 from streamrank_consumers.kafka import connected
-
-log = logging.getLogger("streamrank")
 
 
 class _Message(msgspec.Struct, omit_defaults=True, gc=False):
@@ -38,8 +36,10 @@ async def publish(events: Iterable[Events], servers: str, topic: str) -> int:
         max_batch_size=1 << 18,
     )
     async with connected(producer, servers):
-        await _create_if_missing(servers, topic)
-        numbers = sorted(await producer.partitions_for(topic))
+        try:
+            numbers = sorted(await producer.partitions_for(topic))
+        except UnknownTopicOrPartitionError:
+            raise SourceError(f"Kafka at {servers} has no topic {topic!r}; create it") from None
         partitioner = DefaultPartitioner()
 
         @lru_cache(1 << 18)
@@ -54,13 +54,6 @@ async def publish(events: Iterable[Events], servers: str, topic: str) -> int:
             await asyncio.gather(*(_send(producer, topic, *share) for share in shares.items()))
             sent += part.size
         return sent
-
-
-async def _create_if_missing(servers: str, topic: str) -> None:
-    async with connected(AIOKafkaAdminClient(bootstrap_servers=servers), servers) as admin:
-        if topic not in await admin.list_topics():
-            log.info("creating the topic %s, with the broker's defaults", topic)
-            await admin.create_topics([NewTopic(topic, -1, -1)])
 
 
 async def _send(

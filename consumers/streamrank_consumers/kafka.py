@@ -45,17 +45,15 @@ async def connected(client: Any, servers: str) -> AsyncIterator[Any]:
         raise SourceError(f"Kafka at {servers}: {error}") from None
     finally:
         # During an outage a client's stop hangs, or raises CancelledError.
-        stop = client.stop if hasattr(client, "stop") else client.close
-        await asyncio.wait([asyncio.ensure_future(stop())], timeout=_STOP_SECONDS)
+        await asyncio.wait([asyncio.ensure_future(client.stop())], timeout=_STOP_SECONDS)
 
 
 @asynccontextmanager
-async def read_topic(servers: str, topic: str, group: str | None = None) -> AsyncIterator["Topic"]:
-    """Connect, and stand at the start of `topic`. `group` only receives progress reports."""
+async def read_topic(servers: str, topic: str) -> AsyncIterator["Topic"]:
+    """Connect, and stand at the start of `topic`."""
     consumer = AIOKafkaConsumer(
         bootstrap_servers=servers,
         client_id="streamrank",
-        group_id=group,
         enable_auto_commit=False,
         auto_offset_reset="none",
         isolation_level="read_committed",
@@ -71,7 +69,7 @@ async def read_topic(servers: str, topic: str, group: str | None = None) -> Asyn
             known = ", ".join(sorted(topics)[:20]) or "none"
             raise SourceError(f"Kafka at {servers} has no topic {topic!r}; its topics: {known}")
         hand_out_batches(consumer)
-        source = Topic(consumer, topic, reports=group is not None)
+        source = Topic(consumer, topic)
         await source.assign()
         yield source
 
@@ -79,8 +77,8 @@ async def read_topic(servers: str, topic: str, group: str | None = None) -> Asyn
 class Topic:
     """An open topic. Get one from `read_topic`."""
 
-    def __init__(self, consumer: AIOKafkaConsumer, name: str, reports: bool) -> None:
-        self._consumer, self._name, self._reports = consumer, name, reports
+    def __init__(self, consumer: AIOKafkaConsumer, name: str) -> None:
+        self._consumer, self._name = consumer, name
         self._next: dict[int, int] = {}
         self._starts: dict[int, int] = {}
         self._ends: dict[int, int] = {}
@@ -110,14 +108,6 @@ class Topic:
         """Tell whether every partition has answered lately. Silence alone looks like idleness."""
         polls = (self._consumer.last_poll_timestamp(self._partition(p)) for p in self._next)
         return time.time() - min(poll or 0 for poll in polls) / 1000 < _SILENT_SECONDS
-
-    async def report(self, position: Position) -> None:
-        """Commit `position` to the group, if there is one, for lag tools. It is never read back."""
-        if self._reports:
-            try:
-                await self._consumer.commit({self._partition(p): at for p, at in position.items()})
-            except KafkaError as error:
-                log.warning("could not report offsets to the group: %s", error)
 
     async def assign(self) -> None:
         """Take every partition, starting new ones at their oldest record."""

@@ -2,6 +2,7 @@
 
 import logging
 import sys
+from functools import partial
 from typing import Any
 
 import click
@@ -38,14 +39,17 @@ def serve(kafka: str, topic: str, scale: Scale, host: str, port: int, **rest: An
     from streamrank.ranker import Ranker
     from streamrank.service import server
     from streamrank.service.pipeline import Pipeline
+    from streamrank_consumers.group import report
     from streamrank_consumers.kafka import read_topic
 
     ranker = Ranker(scale, **options.given(Ranking, rest))
     mapping = Mapping(Fields(**options.given(Fields, rest)), topic, log.info)
 
     async def run() -> None:
-        async with read_topic(kafka, topic, rest["group"]) as source:
-            await server.serve(Pipeline(source, mapping, scale, ranker), host, port)
+        async with read_topic(kafka, topic) as source:
+            pipeline = Pipeline(source, mapping, scale, ranker)
+            reports = partial(report, kafka, topic, rest["group"], pipeline.position)
+            await server.serve(pipeline, host, port, *[reports] if rest["group"] else [])
 
     server.until_signalled(run())
 

@@ -64,7 +64,7 @@ class Tallies:
         self._rows: Int64s = np.zeros((0, _COLUMNS), np.int64)
         self._slots = 0
         self._ends = round(scale.low * STEPS) + round(scale.high * STEPS)
-        self._threshold = round(positive_above * STEPS, 3)
+        self._threshold = round(float(positive_above) * STEPS, 3)
 
     def __len__(self) -> int:
         return self._slots

@@ -99,7 +99,7 @@ def _shape(values: list[Any], allowance: Any) -> pa.DataType:
         raise OverflowError
     kinds = Counter(type(value) for value in values if value is not None)
     kind = kinds.most_common(1)[0][0] if kinds else str
-    alike = [value for value in values if type(value) is kind]
+    alike: list[Any] = [value for value in values if type(value) is kind]
     if kind is dict:
         keys = dict.fromkeys(key for value in alike for key in value)
         return pa.struct({key: _shape([v.get(key) for v in alike], allowance) for key in keys})

@@ -18,7 +18,6 @@ from streamrank.ranker import Ranker
 from streamrank.scale import Scale
 from streamrank_consumers.batch import Batch, Position
 
-_REPORT_SECONDS = 2
 _QUIET_SECONDS = 5
 
 log = logging.getLogger("streamrank")
@@ -33,9 +32,6 @@ class Source(Protocol):
 
     def in_touch(self) -> bool:
         """Tell whether `lag` is up to date."""
-
-    async def report(self, position: Position) -> None:
-        """Tell the log's own monitoring how far the board has got."""
 
 
 class Progress(NamedTuple):
@@ -54,6 +50,10 @@ class Pipeline:
         self._progress = Progress({})
         self._quiet_until = 0.0
 
+    def position(self) -> Position:
+        """Return the next records to read after those that are on the board."""
+        return self._progress.position
+
     def status(self) -> dict[str, Any]:
         position, events, rejected, ignored = self._progress
         lag = self._source.lag(position)
@@ -63,17 +63,13 @@ class Pipeline:
     async def run(self) -> None:
         """Consume until cancelled, or until the source or the field names fail."""
         loop = asyncio.get_running_loop()
-        reporting = asyncio.create_task(self._report())
         with ThreadPoolExecutor(1) as writer:
             folding = loop.run_in_executor(writer, _load_kernels)
-            try:
-                async for batch in self._source.batches():
-                    last = self._source.lag(batch.position) == 0
-                    await folding
-                    folding = loop.run_in_executor(writer, self._fold, batch, last)
-                    await asyncio.sleep(0)
-            finally:
-                reporting.cancel()
+            async for batch in self._source.batches():
+                last = self._source.lag(batch.position) == 0
+                await folding
+                folding = loop.run_in_executor(writer, self._fold, batch, last)
+                await asyncio.sleep(0)
 
     def _fold(self, batch: Batch, last: bool) -> None:
         """`last` says that the log holds nothing more for now."""
@@ -87,19 +83,13 @@ class Pipeline:
     def _decode(self, batch: Batch, last: bool) -> Decoded:
         found = self._mapping.apply(batch)
         if last:
-            self._mapping.confirm()
+            self._mapping.survey.confirm()
         decoded = validate(found, self._scale)
         if decoded.rejects and monotonic() >= self._quiet_until:
             self._quiet_until = monotonic() + _QUIET_SECONDS
             row = min(decoded.rejects)
             log.warning("rejected %s: %s", batch.where(row), decoded.rejects[row])
         return decoded
-
-    async def _report(self) -> None:
-        while True:
-            await asyncio.sleep(_REPORT_SECONDS)
-            if self._progress.position:
-                await self._source.report(self._progress.position)
 
 
 def _load_kernels() -> None:

@@ -38,9 +38,6 @@ class Simulation:
     def in_touch(self) -> bool:
         return True
 
-    async def report(self, position: Position) -> None:
-        """There is no broker to tell."""
-
     def _event(self, item: str) -> dict[str, object]:
         event: dict[str, object] = {"item": item, "user": self._random.randrange(5000)}
         if self._random.random() < 0.02:

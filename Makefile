@@ -1,0 +1,25 @@
+# Each target sets up what it needs. PYTHON must be 3.11 or later.
+PYTHON ?= python3
+
+.PHONY: demo test lint bench
+
+demo: .venv/with-
+	.venv/bin/streamrank demo
+
+test: .venv/with-test
+	.venv/bin/pytest
+
+lint: .venv/with-lint
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy --strict
+	.venv/bin/lint-imports
+
+# Its own environment, since Arrow starts more slowly beside the tests' pandas.
+bench: .venv-bench/with-bench
+	.venv-bench/bin/python -m benchmarks $(ARGS)
+
+.venv/with- .venv/with-test .venv/with-lint .venv-bench/with-bench: pyproject.toml
+	test -x $(@D)/bin/pip || $(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --editable '.$(patsubst %,[%],$(@F:with-%=%))'
+	touch $@

@@ -1,0 +1,87 @@
+"""Judge the field names by a log's first records, and say which names are in use.
+
+A misspelt name must stop the run. Otherwise it would turn every vote into an anonymous one, or
+into a reject.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from streamrank.decode.names import REQUIRED, Names
+from streamrank.decode.values import shown
+from streamrank.errors import SettingError
+
+FIRST_RECORDS = 1000
+"""A needed field must appear within this many messages."""
+
+
+class Survey:
+    """A *role* here is a field of an event, or `where PATH` for the field of a condition."""
+
+    def __init__(self, names: Names, source: str, announce: Callable[[str], None]) -> None:
+        self._names, self._source, self._announce = names, source, announce
+        self._used: dict[str, Sequence[str]] = {}
+        self._announced = ""
+        self._seen: Sequence[str] = ()
+        self._questions: dict[str, str] = {}
+        self._started = False
+        conditions = [f"where {path}" for path in names.conditions]
+        self.lacking = dict.fromkeys([*REQUIRED, *names.chosen, *conditions], 0)
+        """For each needed role that no record has had yet, how many have lacked it."""
+
+    def note_names(self, role: str, names: Sequence[str]) -> None:
+        self._used[role] = names
+
+    def note_records(self, role: str, records: int, found: bool) -> None:
+        """Note whether any of so many records, which all ought to, has a role's field."""
+        if found:
+            self.lacking.pop(role, None)
+        elif role in self.lacking:
+            self.lacking[role] += records
+
+    def note_clash(self, role: str, names: Iterable[str]) -> str:
+        """Note that a record has two fields for one role, and return the question to ask."""
+        if not self._started:  # Then the field is needed, even if it is an optional one.
+            self.lacking.setdefault(role, 0)
+        choice = _listed(names, " or ")
+        self._questions[role] = f"is the {role} in {choice}? Choose with {_flag(role)}"
+        return self._questions[role]
+
+    def end_batch(self, names: Sequence[str], header: bool) -> None:
+        """`names` are all the fields seen. A header settles the matter at once."""
+        self._seen = names
+        self.confirm(at_least=0 if header else FIRST_RECORDS)
+        if not self.lacking.keys() & REQUIRED:
+            self._started = True
+            self._tell()
+
+    def confirm(self, at_least: int = 1) -> None:
+        """Raise SettingError if so many records have been read, and all lack a needed field."""
+        for role, records in self.lacking.items():
+            if records >= at_least:
+                raise SettingError(
+                    f"{self._source}: {self._questions.get(role) or self._missing(role)}"
+                )
+
+    def _missing(self, role: str) -> str:
+        path = role.partition(" ")[2] or self._names.chosen.get(role)
+        problem = f"no field {path!r} (from {_flag(role)})" if path else f"no {role} field"
+        seen = _listed(name for name in self._seen if name not in ("", path))
+        return f"{problem}. Fields seen: {seen}. Name one with {_flag(role)}"
+
+    def _tell(self) -> None:
+        used = [role for role in self._names.roles if role in self._used]
+        text = ", ".join(f"{role} = {_listed(self._used[role], ' or ')}" for role in used)
+        if not {"user", "vote_id"} & self._used.keys():
+            text += "; no user, so every event counts"
+        if text != self._announced:
+            self._announced = text
+            self._announce(f"{self._source}: {text}")
+
+
+def _flag(role: str) -> str:
+    return "--" + role.split()[0].replace("_", "-")
+
+
+def _listed(names: Iterable[str], between: str = ", ") -> str:
+    quoted = (name if name.isprintable() and len(name) < 60 else shown(name) for name in names)
+    return between.join(quoted) or "none"

@@ -1,0 +1,69 @@
+"""Seeded streams of events, and the ways to feed them in."""
+
+import json
+
+import numpy as np
+
+from streamrank.decode.mapping import Mapping
+from streamrank.decode.validate import validate
+from streamrank.scale import Scale
+from streamrank.settings import Fields
+from streamrank_consumers.batch import Batch
+from tests.support.recount import Event
+
+
+def stream(rng, size, ratings, items=30, users=8, partitions=1):
+    """Changes, duplicates, retractions, vote ids, anonymous and late votes, and tied times."""
+    prefixes = "", "é", "Z", "😀", "\ufffd", "a-long-prefix/"
+    names = [f"{rng.choice(prefixes)}{number}" for number in range(items)]
+    events = []
+    while len(events) < size:
+        item = names[int(items * rng.random() ** 2)]
+        user = f"u{rng.randrange(users)}" if rng.random() < 0.8 else None
+        vote_id = f"o{rng.randrange(users)}" if rng.random() < 0.15 else None
+        time = rng.randrange(20) if rng.random() < 0.8 else None
+        event = Event(item, rng.choice(ratings), user, time, vote_id, rng.randrange(partitions))
+        if (user or vote_id) and rng.random() < 0.2:
+            event = event._replace(rating=None, item=None if vote_id else item)
+        events.append(rng.choice(events) if events and rng.random() < 0.05 else event)
+    return events
+
+
+def cast(ranker, event):
+    """Apply an event through the one-vote calls."""
+    if event.rating is None:
+        ranker.retract(event.item, event.user, event.time, event.vote_id)
+    else:
+        ranker.vote(event.item, event.rating, event.user, event.time, event.vote_id)
+
+
+def message(event):
+    fields = event._asdict() | {
+        "partition": None,
+        "op": "retract" if event.rating is None else None,
+    }
+    return json.dumps({name: value for name, value in fields.items() if value is not None}).encode()
+
+
+class Decoder:
+    """The production decoder, for batches of messages."""
+
+    def __init__(self, scale="1:5", **fields):
+        self.notices = []
+        self.mapping = Mapping(Fields(**fields), "votes", self.notices.append)
+        self.scale = Scale.parse(scale)
+
+    def __call__(self, messages, **details):
+        return validate(self.mapping.apply(Batch(messages, str, **details)), self.scale)
+
+    def events(self, events):
+        partitions = np.array([event.partition for event in events], np.int32)
+        decoded = self(list(map(message, events)), partitions=partitions)
+        assert not decoded.rejects
+        return decoded.events
+
+
+def as_tuples(events):
+    """Return decoded events as (item, user, vote id, steps, nanoseconds)."""
+    ids = [texts.to_arrow().to_pylist() if texts else [""] * events.size for texts in events[:3]]
+    return list(zip(*ids, events.rating.tolist(), events.time.tolist(), strict=True))

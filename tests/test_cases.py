@@ -1,0 +1,151 @@
+"""Small inputs that ranking systems have got wrong, and published figures."""
+
+import numpy as np
+import pytest
+from scipy.stats import binomtest
+
+from streamrank import EventError, Ranker
+from tests.support.recount import Event
+from tests.support.streams import Decoder
+
+
+def ranked(votes, scale=(1, 5), **settings):
+    ranker = Ranker(scale, **settings)
+    for item, ratings in votes.items():
+        ranker.vote_many([item] * len(ratings), ratings)
+    return ranker
+
+
+def order(ranker):
+    return [(row.rank, row.item) for row in ranker.top(100)]
+
+
+def test_moving_prior():
+    ranker = ranked({"A": [5], "B": [5, 5, 4]}, prior_weight=2)
+    assert [(r.item, round(r.score, 3)) for r in ranker.top(2)] == [("A", 4.833), ("B", 4.7)]
+    ranker.vote("X", 1)
+    assert [(r.item, round(r.score, 3)) for r in ranker.top(2)] == [("B", 4.4), ("A", 4.333)]
+
+
+def test_changed_and_duplicate_votes_count_once():
+    ranker = Ranker((1, 5))
+    for rating in 1, 5, 5:
+        ranker.vote("A", rating, user="u1")
+    ranker.vote("B", 4, user="u2")
+    assert (ranker.get("A").votes, ranker.get("A").mean, ranker.prior.mean) == (1, 5, 4.5)
+    assert (ranker.get("B").rank, ranker.page().items) == (2, 2)
+
+
+def test_the_leader_falls_until_the_board_is_as_new():
+    ranker = Ranker((1, 5))
+    ranker.vote_many(["A", "B"], [4, 5], users=["u1", "u2"])
+    assert ranker.top(1)[0].item == "B"
+    ranker.retract("B", user="u2")
+    assert ranker.top(1)[0].item == "A"
+    ranker.retract("A", user="u1")
+    assert ranker.page() == Ranker((1, 5)).page()
+    assert (ranker.top(), ranker.get("A")) == ([], None)
+
+
+def test_a_retraction_cancels_a_vote_that_arrives_after_it():
+    ranker = Ranker("binary")
+    ranker.retract("A", user="u1", time=2)
+    ranker.vote("A", "up", user="u1", time=1)
+    assert ranker.top() == []
+
+
+def test_an_event_with_no_time_wins_and_keeps_the_stored_time():
+    ranker, means = Ranker((1, 5)), []
+    for rating, time in (1, 10), (2, None), (3, 9), (4, 10):
+        ranker.vote("A", rating, user="u1", time=time)
+        means.append(ranker.get("A").mean)
+    assert means == [1, 2, 2, 4]
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_the_higher_partition_wins_a_tie_in_time(step):
+    ranker = Ranker((1, 5))
+    for event in [Event("A", 1, "u1", 7, partition=0), Event("A", 5, "u1", 7, partition=1)][::step]:
+        ranker.fold(Decoder().events([event]))
+    assert ranker.get("A").mean == 5
+
+
+def test_a_repeat_buyer_votes_by_order():
+    ranker = Ranker((1, 5))
+    ranker.vote_many(["A", "A"], [5, 5], users=["u1", "u1"], vote_ids=["o1", "o2"])
+    assert ranker.get("A").votes == 2
+    ranker.retract(vote_id="o1")
+    assert ranker.get("A").votes == 1
+    ranker.vote("B", 3, vote_id="o2")
+    assert order(ranker) == [(1, "B")]
+
+
+def test_ties_share_a_rank():
+    ranker = ranked({"d": [99], "c": [100], "b": [100], "a": [101]}, (0, 200), method="mean")
+    assert order(ranker) == [(1, "a"), (2, "b"), (2, "c"), (4, "d")]
+    assert [row.rank for row in ranker.top(2, offset=2)] == [2, 4]
+
+
+def test_sums_do_not_depend_on_order():
+    assert order(ranked({"A": [0.1, 0.2, 0.3], "B": [0.3, 0.2, 0.1]}, (0, 1))) == [
+        (1, "A"),
+        (1, "B"),
+    ]
+
+
+def test_unanimous_items_all_tie_with_the_most_voted_first():
+    ranker = ranked(
+        {item: [5] * n for item, n in zip("abcdefg", [1, 1, 2, 1, 1, 4, 1], strict=True)}
+    )
+    assert order(ranker) == [(1, item) for item in "fcabdeg"]
+
+
+def test_wilson_with_no_upvotes_is_exactly_zero():
+    ranker = ranked({"A": [0] * 5, "B": [0]}, "binary", method="wilson")
+    assert [(row.rank, row.item, row.score) for row in ranker.top()] == [(1, "B", 0), (1, "A", 0)]
+
+
+def test_a_future_time_is_rejected_and_blocks_no_later_vote():
+    ranker = Ranker((1, 5))
+    for time in "9999-01-01", 253402300799, 253402300799000:
+        with pytest.raises(EventError, match="2100"):
+            ranker.vote("A", 1, user="u1", time=time)
+    ranker.vote("A", 5, user="u1", time=1700000000)
+    assert ranker.get("A").mean == 5
+
+
+# Joaquín Amat Rodrigo, "Statistical Product Ranking", cienciadedatos.net: k, N, bayes, wilson.
+CATALOGUE = {
+    "Gaming Laptop": (95, 100, 0.805000, 0.888250),
+    "Running Shoes": (45, 60, 0.673148, 0.627679),
+    "Office Chair": (8, 9, 0.641369, 0.565000),
+    "Bestseller Novel": (4, 5, 0.623437, 0.375535),
+    "Bluetooth Headphones": (1, 1, 0.616776, 0.206549),
+    "Power Bank": (12, 20, 0.609211, 0.386582),
+    "Mechanical Keyboard": (2, 5, 0.598437, 0.117621),
+    "Phone Case": (200, 400, 0.517632, 0.451235),
+}
+VOTES = {item: np.arange(n) < k for item, (k, n, _, _) in CATALOGUE.items()}
+
+
+@pytest.mark.parametrize(("method", "column"), [("bayes", 2), ("wilson", 3)])
+def test_the_published_catalogue(method, column):
+    ranker = ranked(VOTES, "binary", method=method)
+    expected = {item: figures[column] for item, figures in CATALOGUE.items()}
+    assert {row.item: row.score for row in ranker.top()} == pytest.approx(expected, abs=1e-6)
+    assert ranker.prior == (367 / 600, 75)
+
+
+def test_a_threshold_hides_items_that_still_count_in_the_prior():
+    ranker = ranked(VOTES, "binary", method="mean", min_votes=10)
+    kept = ["Gaming Laptop", "Running Shoes", "Power Bank", "Phone Case"]
+    assert [row.item for row in ranker.top()] == kept
+    assert ranker.look_up("Office Chair") == (None, 9, (367 / 600, 75))
+
+
+@pytest.mark.parametrize("confidence", [0.8, 0.95, 0.999])
+def test_wilson_agrees_with_scipy_on_stars(confidence):
+    votes = {"A": [5] * 81 + [4] * 182}
+    ranker = ranked(votes, method="wilson", confidence=confidence, positive_above=4)
+    low = binomtest(81, 263).proportion_ci(confidence, method="wilson").low
+    assert ranker.get("A").score == pytest.approx(low, abs=1e-12)

@@ -1,0 +1,116 @@
+"""The promise: every answer equals a recount, however events arrive and whenever it is read."""
+
+import random
+
+import pytest
+
+from streamrank import Ranker
+from streamrank.core import board, methods
+from tests.support.recount import Event, assert_same, recount
+from tests.support.streams import Decoder, cast, stream
+
+STARS = [1, 2, 3, 4, 5]
+SETUPS = {
+    "stars": (STARS, {"scale": (1, 5)}),
+    "decimals": ([0.1, 0.2, 0.3, 99.9999, 57.25], {"scale": (0, 100)}),
+    "signed": ([-1, 0, 1], {"scale": (-1, 1), "min_votes": 2}),
+    "binary": ([0, 1, 1], {"scale": "binary"}),
+    "all tied": ([1], {"scale": "binary"}),
+    "fixed weight": (STARS, {"scale": (1, 5), "prior_weight": 2}),
+    "fixed mean": ([3, 3, 3, 5], {"scale": (1, 5), "prior_mean": 3}),
+    "mean": ([4, 5, 5], {"scale": (1, 5), "method": "mean"}),
+    "threshold": (STARS, {"scale": (1, 5), "method": "mean", "min_votes": 3}),
+    "wilson": ([0, 0, 1], {"scale": "binary", "method": "wilson"}),
+    "wilson on stars": (STARS, {"scale": (1, 5), "method": "wilson"}),
+}
+every_setup = pytest.mark.parametrize(("ratings", "settings"), SETUPS.values(), ids=SETUPS)
+
+
+@pytest.fixture(autouse=True)
+def tiny_head(monkeypatch):
+    """Make a small board spill over its head, and have deep pages."""
+    monkeypatch.setattr(board, "HEAD_SIZE", 2)
+    monkeypatch.setattr(board, "DEEPEST", 6)
+
+
+@every_setup
+@pytest.mark.parametrize("seed", range(3))
+def test_a_read_after_every_event(kernels, ratings, settings, seed):
+    rng = random.Random(seed)
+    events, ranker = stream(rng, 150, ratings), Ranker(**settings)
+    for seen, event in enumerate(events, 1):
+        cast(ranker, event)
+        expected = recount(events[:seen], **settings)
+        n, offset = rng.randint(1, seed + 1), rng.choice([0, 0, 0, seed, 9])
+        assert_same(ranker.page(n, offset).document(), expected, slice(offset, offset + n))
+        row = ranker.get(event.item or "none")
+        wanted = [(r["rank"], r["votes"]) for r in expected["rows"] if r["item"] == event.item]
+        assert ([(row.rank, row.votes)] if row else []) == wanted
+
+
+@every_setup
+@pytest.mark.parametrize("seed", range(3))
+def test_any_split_into_batches(kernels, ratings, settings, seed):
+    rng = random.Random(seed)
+    events = stream(rng, 500, ratings, items=120, partitions=3)
+    events = [event._replace(partition=0) if event.time is None else event for event in events]
+    ranker = Ranker(**settings, refresh=rng.choice([1e-9, 1e9]))
+    decoder, seen = Decoder(settings["scale"], vote_id="vote_id"), 0
+    while seen < len(events):
+        batch = events[seen : seen + rng.choice([1, 2, 7, 90])]
+        ranker.fold(decoder.events(batch))
+        seen += len(batch)
+        if rng.random() < 0.7:
+            assert_same(ranker.page(3).document(), recount(events[:seen], **settings), slice(3))
+    assert_same(ranker.page(1000).document(), recount(events, **settings))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_any_order_of_arrival(seed):
+    rng = random.Random(seed)
+    events = [event for event in stream(rng, 300, STARS) if event.user or event.vote_id]
+    events = [event._replace(time=time) for time, event in enumerate(events)]
+    ranker = Ranker(scale=(1, 5))
+    for event in rng.sample(events * 2, 2 * len(events)):
+        cast(ranker, event)
+    assert_same(ranker.page(1000).document(), recount(events, (1, 5)))
+
+
+def test_votes_on_other_items_reorder_the_top_without_a_refresh():
+    """Only the prior moves: down, and then up past every item."""
+    rng = random.Random(0)
+    events = [Event(f"i{n}", rng.choice([4, 5, 5])) for n in range(60) for _ in range(1 + n % 9)]
+    ranker, leaders = Ranker(scale=(1, 5), refresh=1e9), set()
+    ranker.vote_many([e.item for e in events], [e.rating for e in events])
+    for rating in [1] * 60 + [5] * 60:
+        events.append(Event("ballast", rating))
+        cast(ranker, events[-1])
+        assert_same(ranker.page(5).document(), recount(events, (1, 5)), slice(5))
+        leaders.add(tuple(row.item for row in ranker.top(5)))
+    assert len(leaders) > 1
+
+
+def test_a_method_with_no_drift_bound_is_still_exact(monkeypatch):
+    monkeypatch.setattr("streamrank.ranker.choose_method", lambda _: methods.Method(methods.bayes))
+    events, ranker = stream(random.Random(0), 150, STARS), Ranker(scale=(1, 5))
+    for seen, event in enumerate(events, 1):
+        cast(ranker, event)
+        assert_same(ranker.page(2).document(), recount(events[:seen], (1, 5)), slice(2))
+
+
+@pytest.mark.parametrize("setup", ["stars", "all tied", "mean"])
+def test_a_vote_and_a_read_seldom_scan_every_item(setup, monkeypatch):
+    monkeypatch.undo()
+    ratings, settings = SETUPS[setup]
+    rng, ranker, scans = random.Random(0), Ranker(**settings, refresh=1e9), []
+    events = [
+        Event(f"i{int(5000 * rng.random() ** 2)}", rng.choice(ratings)) for _ in range(20_500)
+    ]
+    ranker.vote_many([e.item for e in events[500:]], [e.rating for e in events[500:]])
+    scan = board.Scan
+    monkeypatch.setattr(board, "Scan", lambda *parts: scans.append(1) or scan(*parts))
+    for event in events[:500]:
+        cast(ranker, event)
+        ranker.top(10)
+    assert len(scans) <= 5
+    assert_same(ranker.page(10).document(), recount(events, **settings), slice(10))
