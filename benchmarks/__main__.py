@@ -1,0 +1,17 @@
+"""Run the benchmark, and print a Markdown table."""
+
+import argparse
+
+from benchmarks import live, reads, replay
+
+PARTS = {"replay": replay, "live": live, "reads": reads}
+
+parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+parser.add_argument("--only", choices=PARTS, action="append")
+parser.add_argument("--events", type=int, default=10_000_000)
+parser.add_argument("--runs", type=int, default=3)
+options = parser.parse_args()
+
+print("| Work | Who | Median | Range | streamrank's speed against it |\n|---|---|---|---|---|")
+for part in options.only or PARTS:
+    PARTS[part].measure(options.events, options.runs)
