@@ -17,7 +17,7 @@ from streamrank.decode.scales import pick_scale
 from streamrank.decode.times import time_of
 from streamrank.decode.values import id_of, steps_of
 from streamrank.scale import Scale
-from tests.support.streams import Decoder, as_tuples
+from tests.support.streams import Decoder, as_tuples, records_of
 
 VOTE = b'{"item":"A","user":"u","rating":4,"ts":1700000000}'
 NOON = 1706702400 * 10**9  # 2024-01-31T12:00:00Z
@@ -170,7 +170,7 @@ def test_the_bulk_parser_takes_regular_batches_and_sees_late_fields():
     late = b'{"a":{"b":7},"stars":4,"userId":"u"}'
     for batch in votes, [*votes, late]:
         expected = as_tuples(decoder(batch).events)
-        assert decoder.mapping._json._bulk.parse(batch)
+        assert decoder.mapping._json._bulk.parse(records_of(batch))
         assert as_tuples(decoder(batch).events) == expected
     assert expected[-1] == ("7", "u", "", 40_000, NO_TIME)
 
@@ -230,7 +230,7 @@ def test_a_vote_id_is_used_only_when_mapped():
 @pytest.mark.parametrize("key", [b"17", b'"17"', b'{"id": 17}'])
 def test_a_tombstone_retracts_the_vote_in_its_key(key):
     decoder = Decoder(vote_id="id", where=("type=review",))
-    events, rejects, ignored = decoder([None], key=lambda row: key)
+    events, rejects, ignored = decoder([None], tombstones={0: key})
     assert (as_tuples(events), rejects, ignored) == ([("", "", "17", RETRACT, NO_TIME)], {}, 0)
 
 

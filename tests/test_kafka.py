@@ -14,6 +14,7 @@ from confluent_kafka import ConsumerGroupTopicPartitions
 from confluent_kafka import TopicPartition as Offset
 from confluent_kafka.admin import NewPartitions
 
+from streamrank_consumers.batch import Lines
 from streamrank_consumers.errors import SourceError
 from streamrank_consumers.kafka import read_topic
 from streamrank_consumers.unpack import WholeBatches
@@ -24,14 +25,14 @@ VOTE = b'{"item": "A", "rating": 5}'
 
 
 async def drain(source, at_least=0):
-    """Read to the end, and return (partition, key, value, time) of each record."""
+    """Read to the end, and return (partition, place, value, time) of each record."""
     records = []
     async with asyncio.timeout(60), aclosing(source.batches()) as batches:
         async for batch in batches:
-            keys = map(batch.key, range(len(batch.records)))
-            records += zip(
-                batch.partitions.tolist(), keys, batch.records, batch.times.tolist(), strict=True
-            )
+            values = batch.records
+            values = values.text.split(b"\n")[:-1] if isinstance(values, Lines) else values
+            places = map(batch.where, range(len(values)))
+            records += zip(batch.partitions.tolist(), places, values, batch.times.tolist(), strict=True)
             if len(records) >= at_least and source.lag(batch.position) == 0:
                 return records
     return records
@@ -46,6 +47,7 @@ async def test_it_reads_what_a_stock_consumer_reads(real_kafka):
     topic = real_kafka.topic(partitions=2)
     for codec in "none", "gzip", "snappy", "lz4", "zstd":
         real_kafka.send(topic, numbered(0, 3000), 1, codec, **{"compression.type": codec})
+    real_kafka.send(topic, [b"two\nlines", None, b""])
     producer = real_kafka.producer(**{"transactional.id": topic})
     producer.init_transactions()
     for value in b"aborted", b"kept", b"aborted", b"kept", b"aborted":
@@ -60,11 +62,11 @@ async def test_it_reads_what_a_stock_consumer_reads(real_kafka):
         read_topic(real_kafka.address, topic) as source,
         AIOKafkaConsumer(**options) as stock,
     ):
-        ours = await drain(source, at_least=15_004)
+        ours = await drain(source, at_least=15_007)
         stock.assign([TopicPartition(topic, 0), TopicPartition(topic, 1)])
         await stock.seek_to_beginning()
-        theirs = [await stock.getone() for _ in range(15_004)]
-    expected = [(r.partition, r.key, r.value, r.timestamp) for r in theirs]
+        theirs = [await stock.getone() for _ in range(15_007)]
+    expected = [(r.partition, f"{topic} partition {r.partition} offset {r.offset}", r.value, r.timestamp) for r in theirs]
     assert sorted(ours, key=lambda r: r[0]) == sorted(expected, key=lambda r: r[0])
     assert b"aborted" not in {value for _, _, value, _ in ours}
 

@@ -16,14 +16,10 @@ Position = Mapping[int, int]
 
 
 class Lines(NamedTuple):
-    """Messages as one text: each is a line, not blank, whose newline is at `ends[row]`."""
+    """Messages as one text, each ended by a newline and holding no other."""
 
     text: bytes
-    ends: NDArray[np.intp]
-
-    @classmethod
-    def of(cls, text: bytes) -> "Lines":
-        return cls(text, np.flatnonzero(np.frombuffer(text, np.uint8) == ord("\n")))
+    size: int
 
 
 class Table(NamedTuple):
@@ -55,7 +51,8 @@ class Batch:
     times: NDArray[np.int64] | None = None
     """The log's own time of each record, in epoch milliseconds; -1 where it has none."""
     partitions: NDArray[np.int32] | None = None
-    key: Callable[[int], bytes | None] = lambda row: None
+    tombstones: Mapping[int, bytes | None] = field(default_factory=dict)
+    """The key of each record that has no value, by row."""
 
 
 class Wanted(Protocol):

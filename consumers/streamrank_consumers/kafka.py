@@ -7,11 +7,10 @@ Offsets are ours. Each batch carries the position after it, which its reader ado
 import asyncio
 import logging
 import time
-from collections.abc import AsyncIterator, Iterator, Mapping
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
-import numpy as np
 from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.errors import (
     CorruptRecordException,
@@ -22,11 +21,11 @@ from aiokafka.errors import (
 
 from streamrank_consumers.batch import Batch, Position
 from streamrank_consumers.errors import SourceError
+from streamrank_consumers.gather import Gathered
 from streamrank_consumers.unpack import hand_out_batches
 
-BATCH_RECORDS = 8192
-"""About the most records in one batch, so that the event loop is never held for long."""
-
+_BATCH_BYTES = 4 << 20
+_SLICE_SECONDS = 0.002  # The longest that the event loop is held.
 _SILENT_SECONDS = 5
 _STOP_SECONDS = 3
 
@@ -92,7 +91,7 @@ class Topic:
             fetched = await self._poll()
             # Transaction markers take offsets too, so only the consumer knows how far it got.
             reached = {p: await self._consumer.position(self._partition(p)) for p in self._next}
-            for batch in self._open(fetched, reached):
+            async for batch in self._open(fetched, reached):
                 yield batch
 
     def lag(self, position: Position) -> int:
@@ -145,35 +144,24 @@ class Topic:
             await asyncio.sleep(1)
             return {}
 
-    def _open(self, fetched: Mapping[Any, list[Any]], reached: Position) -> Iterator[Batch]:
+    async def _open(self, fetched: Mapping[Any, list[Any]], reached: Position) -> AsyncIterator[Batch]:
         """Cut fetched record batches into batches of ours. The last has the position `reached`."""
-        records: list[Any] = []
-        counts: dict[int, int] = {}
+        gathered, pause_at = Gathered(self._name), time.monotonic() + _SLICE_SECONDS
         for partition, record_batches in fetched.items():
             number = partition.partition
-            for record_batch in record_batches:
-                before, wanted = len(records), self._next[number]
-                records += record_batch
-                if len(records) > before and records[before].offset < wanted:
-                    records[before:] = [r for r in records[before:] if r.offset >= wanted]
-                self._next[number] = max(wanted, record_batch.next_offset)
-                counts[number] = counts.get(number, 0) + len(records) - before
-                if len(records) >= BATCH_RECORDS:
-                    yield self._batch(records, counts)
-                    records, counts = [], {}
+            record_batches.reverse()
+            while record_batches:
+                record_batch = record_batches.pop()  # Let it go: opened, it may be large.
+                gathered.add(number, record_batch, self._next[number])
+                self._next[number] = max(self._next[number], record_batch.next_offset)
+                if gathered.nbytes + gathered.size >= _BATCH_BYTES:
+                    yield gathered.batch(dict(self._next))
+                    gathered = Gathered(self._name)
+                if time.monotonic() >= pause_at:
+                    await asyncio.sleep(0)
+                    pause_at = time.monotonic() + _SLICE_SECONDS
         self._next.update(reached)
-        yield self._batch(records, counts)
-
-    def _batch(self, records: list[Any], counts: Mapping[int, int]) -> Batch:
-        partitions = np.array(list(counts), np.int32).repeat(list(counts.values()))
-        return Batch(
-            [record.value for record in records],
-            lambda row: f"{self._place(partitions[row])} offset {records[row].offset}",
-            position=dict(self._next),
-            times=np.array([record.timestamp or -1 for record in records], np.int64),
-            partitions=partitions,
-            key=lambda row: records[row].key,
-        )
+        yield gathered.batch(dict(self._next))
 
     def _seek(self) -> None:
         for number, offset in self._next.items():

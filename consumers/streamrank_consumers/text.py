@@ -50,10 +50,10 @@ def at_lines(name: str, lines: Sequence[int]) -> Callable[[int], str]:
 def json_lines(stream: Iterator[Block], name: str) -> Iterator[Batch]:
     """Yield each line that is not blank as a message."""
     for block in stream:
-        data, lines = np.frombuffer(block.text, np.uint8), Lines.of(block.text)
+        data = np.frombuffer(block.text, np.uint8)
         numbers = range(block.line, block.line + block.lines)
-        if data[0] > ord(" ") and (data[lines.ends[:-1] + 1] > ord(" ")).all():
-            yield Batch(lines, at_lines(name, numbers))
+        if data[0] > ord(" ") and not ((data[:-1] == ord("\n")) & (data[1:] <= ord(" "))).any():
+            yield Batch(Lines(block.text, block.lines), at_lines(name, numbers))
         else:
             numbered = zip(numbers, block.text.split(b"\n"), strict=False)
             filled = {number: line for number, line in numbered if line.strip()}

@@ -29,17 +29,9 @@ class _Fetched(OrderedDict[Any, Any]):
 
     def __setitem__(self, partition: Any, result: Any) -> None:
         if isinstance(result, FetchResult):
-            stock = result._partition_records
-            result._partition_records = WholeBatches(
-                partition,
-                stock._records,
-                stock._aborted_transactions,
-                stock.next_fetch_offset,
-                None,
-                None,
-                stock._check_crcs,
-                stock._isolation_level,
-            )
+            records = result._partition_records  # Nothing has read from it yet.
+            records.__class__ = WholeBatches
+            records._records_iterator = records._unpack_records()
         super().__setitem__(partition, result)
 
 

@@ -48,17 +48,14 @@ class BulkParser:
 
     def parse(self, records: Messages | Lines) -> Table | None:
         """Return the needed fields as Arrow arrays, or decline."""
-        size = len(records.ends if isinstance(records, Lines) else records)
-        if size < FEWEST or self._options is None:
+        if not isinstance(records, Lines) or records.size < FEWEST or self._options is None:
             return None
         if self._rest:  # Each failure in a row doubles the wait, so a mixed stream pays little.
             self._rest -= 1
             return None
         table = None
-        with suppress(pa.ArrowException, TypeError):
-            lines = records if isinstance(records, Lines) else Lines.of(b"\n".join([*records, b""]))  # type: ignore[list-item]
-            if len(lines.ends) == size:
-                table = self._parse(lines)
+        with suppress(pa.ArrowException):
+            table = self._parse(records)
         self._rest = 0 if table else min(2**self._failures - 1, _LONGEST_REST)
         self._failures = 0 if table else min(self._failures + 1, 10)
         return table
@@ -66,13 +63,13 @@ class BulkParser:
     def _parse(self, lines: Lines) -> Table | None:
         # No JSON value has "}" followed by "{", so no object can span lines like these; and if
         # the counts agree, no line holds two.
-        data, ends = np.frombuffer(lines.text, np.uint8), lines.ends
-        starts = np.append(0, ends[:-1] + 1)
-        if (data[starts] != ord("{")).any() or (data[ends - 1] != ord("}")).any():
+        data = np.frombuffer(lines.text, np.uint8)
+        joints = (data[:-2] == ord("}")) & (data[1:-1] == ord("\n")) & (data[2:] == ord("{"))
+        if np.count_nonzero(joints) != lines.size - 1 or data[0] != ord("{") or data[-2] != ord("}"):
             return None
         reading = pa.json.ReadOptions(block_size=1 << 18)
         parsed = pa.json.read_json(pa.BufferReader(lines.text), reading, self._options)
-        return self._needed(parsed) if len(parsed) == len(ends) else None
+        return self._needed(parsed) if len(parsed) == lines.size else None
 
     def _needed(self, parsed: pa.Table) -> Table | None:
         flat = flattened(parsed)

@@ -41,10 +41,10 @@ class Mapping:
             if column is not None:
                 records.fields[role] = column
         records.keep[list(faults)] = False
-        if "vote_id" in self.names.chosen and isinstance(batch.records, list):
-            for row in [row for row in faults if batch.records[row] is None]:
-                if key := batch.key(row):
-                    records.make_retraction(row, id_in_key(key, self.names.chosen["vote_id"]))
+        if path := self.names.chosen.get("vote_id", ""):
+            for row, key in batch.tombstones.items():
+                if key:
+                    records.make_retraction(row, id_in_key(key, path))
 
         self.survey.end_batch(table.names, header)
         return records.found(batch)

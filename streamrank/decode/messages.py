@@ -45,7 +45,8 @@ class JsonReader:
         except _UNREADABLE:
             self._learn(messages)
             parsed = self._one_by_one(messages, faults)
-        self._bulk.learn(messages, self._examples)
+        if isinstance(records, Lines):
+            self._bulk.learn(messages, self._examples)
 
         names = list(self._keys)
         columns = {at: list(map(attrgetter(f"f{at}"), parsed)) for at in self._needed(names)}

@@ -8,7 +8,7 @@ from streamrank.decode.mapping import Mapping
 from streamrank.decode.validate import validate
 from streamrank.scale import Scale
 from streamrank.settings import Fields
-from streamrank_consumers.batch import Batch
+from streamrank_consumers.batch import Batch, Lines
 from tests.support.recount import Event
 
 
@@ -45,6 +45,13 @@ def message(event):
     return json.dumps({name: value for name, value in fields.items() if value is not None}).encode()
 
 
+def records_of(messages):
+    """Hand messages over as a consumer does: as one text, where they can be."""
+    if any(message is None or b"\n" in message for message in messages):
+        return messages
+    return Lines(b"\n".join([*messages, b""]), len(messages))
+
+
 class Decoder:
     """The production decoder, for batches of messages."""
 
@@ -54,7 +61,7 @@ class Decoder:
         self.scale = Scale.parse(scale)
 
     def __call__(self, messages, **details):
-        return validate(self.mapping.apply(Batch(messages, str, **details)), self.scale)
+        return validate(self.mapping.apply(Batch(records_of(messages), str, **details)), self.scale)
 
     def events(self, events):
         partitions = np.array([event.partition for event in events], np.int32)
