@@ -212,5 +212,5 @@ class Ranker:
     def _apply(self, events: Events) -> None:
         deltas = self._ledger.apply(events)
         self._tallies.add(deltas, self._ledger.items.count)
-        self._board.touch(deltas.item)
+        self._board.touch(deltas["item"])
         self._prior = current_prior(self._tallies.totals, self._scale, self._settings)

@@ -10,7 +10,7 @@ from streamrank import Ranker
 from streamrank.core import ids, jit
 from streamrank.core.events import Texts
 from streamrank.core.keys import KeyTable
-from streamrank.core.ledger import Deltas
+from streamrank.core.ledger import DELTA
 from streamrank.core.tallies import Tallies
 from streamrank.scale import STEPS, WIDEST, Scale
 from tests.support.programs import run
@@ -32,10 +32,9 @@ def test_ids_get_the_slots_that_a_dict_would_give(kernels):
     check_ids(random.Random(0), batches=60)
 
 
+@pytest.mark.parametrize("kernels", ["plain"], indirect=True)
 def test_ids_are_told_apart_even_when_every_hash_collides(kernels, monkeypatch):
-    monkeypatch.setattr(
-        ids._hash, "run", lambda data, offsets, seed, hashes: hashes.fill(2**32 - 1)
-    )
+    monkeypatch.setattr(ids, "_hash", lambda data, start, stop, seed: 2**32 - 1)
     check_ids(random.Random(0), batches=6)
 
 
@@ -53,7 +52,7 @@ def test_keys_get_the_slots_that_a_dict_would_give(kernels):
 def test_tallies_hold_billions_of_votes(kernels, rating):
     """A delta's sign stands in for that many equal votes."""
     tallies, many = Tallies(Scale(0, rating), 1), 2 * 10**9
-    delta = Deltas(*(np.array([x], np.int32) for x in (0, rating * STEPS, 0, many)))
+    delta = np.array([(0, rating * STEPS, many, 0)], DELTA)
     for _ in range(25):
         tallies.add(delta, slots=1)
     stats, n = tallies.all(), 25 * many

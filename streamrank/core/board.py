@@ -20,6 +20,7 @@ HEAD_SIZE = 128
 DEEPEST = 2048
 """A page that ends below this place is read from a scan, and does not enlarge the head."""
 
+_FEW = 4
 _SCANS_PER_MOVE = 256  # About this many items can be scanned in the time of one move in the head.
 
 
@@ -77,6 +78,8 @@ class Board:
             return
         slots = touched[0] if len(touched) == 1 else np.concatenate(touched)
         self._touched, self._backlog = [], 0
+        if len(slots) <= _FEW and all(self._stays_out(slot, head) for slot in slots.tolist()):
+            return
         scores = self._scores(self._tallies.of(slots), head.prior)
         (moved,) = head.affected(slots, scores).nonzero()
         if len(moved) > 1:
@@ -85,6 +88,13 @@ class Board:
             self._drop_head()
         elif len(moved):
             head.place(slots[moved], scores[moved])
+
+    def _stays_out(self, slot: int, head: Head) -> bool:
+        """The usual case after one vote, settled without the fixed cost of arrays."""
+        if slot in head:
+            return False
+        stats = self._tallies.one(slot)
+        return bool(stats.n < self._min_votes or self._method.score(stats, head.prior) <= head.floor)
 
     def _drop_head(self) -> None:
         self._head, self._touched, self._backlog = None, [], 0

@@ -16,7 +16,7 @@ from streamrank.core.arrays import Bools, Floats, Int32s, Int64s, grown
 from streamrank.core.ids import IdTable
 from streamrank.core.methods import Method
 from streamrank.core.prior import Prior
-from streamrank.core.scan import TICKS, Row, Scan, shared_ranks, to_ticks
+from streamrank.core.scan import TICKS, Row, Scan
 from streamrank.core.tallies import Stats, Tallies
 
 _Slots = Int32s | Int64s
@@ -66,6 +66,9 @@ class Head:
     def __len__(self) -> int:
         return len(self._by_slot)
 
+    def __contains__(self, slot: int) -> bool:
+        return slot in self._by_slot
+
     def affected(self, slots: _Slots, scores: Floats) -> Bools:
         """Tell which of these re-scored items enter, leave or move within the head."""
         self._listed = grown(self._listed, len(self._tallies))
@@ -89,8 +92,8 @@ class Head:
         front = self._fronts.get(n) or self._front(n, width=n + 4)
         while True:
             scores = method.score(front.stats, prior)
-            minus_ticks = to_ticks(-scores)
-            order = minus_ticks.argsort(kind="stable")[:n]
+            minus_ticks = np.rint(scores * -TICKS)
+            order = minus_ticks.argsort(kind="stable")[:n].tolist()
             if front.beyond == -math.inf:
                 break
             ceiling = front.beyond
@@ -102,13 +105,14 @@ class Head:
                 return None
             front = self._front(n, width=4 * len(front.entries))
 
-        rows = []
-        ranks = shared_ranks(minus_ticks.take(order).tolist())
-        for rank, at, score in zip(ranks, order.tolist(), scores.take(order).tolist(), strict=True):
+        rows: list[Row] = []
+        ranks: dict[float, int] = {}
+        for place, at in enumerate(order, 1):
             _, _, item, stand_in, _, votes, mean = front.entries[at]
             if stand_in:
                 return None
-            rows.append(Row(rank, item, score, votes, mean))
+            rank = ranks.setdefault(minus_ticks.item(at), place)
+            rows.append(tuple.__new__(Row, (rank, item, scores.item(at), votes, mean)))  # Quicker.
         return rows
 
     def _front(self, n: int, width: int) -> _Front:

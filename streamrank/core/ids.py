@@ -26,6 +26,7 @@ class IdTable:
         self._offsets: Int64s = np.zeros(1, np.int64)
         self._index: UInt32s = np.zeros(1, np.uint32)
         self._room = 0
+        self._hashes: UInt32s = np.zeros(0, np.uint32)  # Scratch space.
         self._seed = secrets.randbits(63)  # Voters choose ids, so they must not know the hash.
 
     def intern(self, ids: Texts) -> Int32s:
@@ -33,7 +34,7 @@ class IdTable:
         most = self.count + len(ids.offsets) - 1
         if most > self._room:
             hashes = np.empty(self.count, np.uint32)
-            _hash.run(self._data, self._offsets, self._seed, hashes)
+            _hash_all.run(self._data, self._offsets, self._seed, hashes)
             self._index = hashing.build(hashes, most)
             self._room = hashing.room(self._index)
             self._offsets = grown(self._offsets, self._room + 1)
@@ -53,22 +54,25 @@ class IdTable:
 
     def _look_up(self, ids: Texts, add: bool) -> Int32s:
         slots = np.empty(len(ids.offsets) - 1, np.int32)
-        hashes = np.empty(len(slots), np.uint32)
-        _hash.run(ids.data, ids.offsets, self._seed, hashes)
-        table = self._index, self._data, self._offsets, self.count
-        self.count = _look_up.run(*table, ids.data, ids.offsets, hashes, add, slots)
+        self._hashes = grown(self._hashes, len(slots))
+        table = self._index, self._data, self._offsets, self.count, self._seed
+        self.count = _look_up.run(*table, ids.data, ids.offsets, self._hashes, add, slots)
         return slots
 
 
+@helper
+def _hash(data: Bytes, start: Any, stop: Any, seed: int) -> Any:
+    state = seed ^ (stop - start)
+    while start < stop:
+        state = mix(state ^ word(data, start, stop))
+        start += 8
+    return state & 0xFFFFFFFF
+
+
 @Kernel
-def _hash(data: Bytes, offsets: Int64s, seed: int, hashes: UInt32s) -> None:
+def _hash_all(data: Bytes, offsets: Int64s, seed: int, hashes: UInt32s) -> None:
     for row in range(len(hashes)):
-        start, stop = offsets[row], offsets[row + 1]
-        state = seed ^ (stop - start)
-        while start < stop:
-            state = mix(state ^ word(data, start, stop))
-            start += 8
-        hashes[row] = state & 0xFFFFFFFF
+        hashes[row] = _hash(data, offsets[row], offsets[row + 1], seed)
 
 
 @helper
@@ -88,6 +92,7 @@ def _look_up(
     known: Bytes,
     bounds: Int64s,
     count: int,
+    seed: int,
     data: Bytes,
     offsets: Int64s,
     hashes: UInt32s,
@@ -100,6 +105,7 @@ def _look_up(
     for row in range(-3 * AHEAD, rows):
         far, nearer, near = row + 3 * AHEAD, row + 2 * AHEAD, row + AHEAD
         if far < rows:
+            hashes[far] = _hash(data, offsets[far], offsets[far + 1], seed)
             prefetch(index, home(index, hashes[far]))
         if 0 <= nearer < rows:
             slots[nearer] = probe(index, hashes[nearer], home(index, hashes[nearer]))[1]

@@ -7,9 +7,10 @@ A *pair* packs `(user slot + 1) << 32 | item slot`. A key of 0 or more is the ro
 negative key is `-2 - vote id slot`, and that row's pair is kept beside it, by vote id slot.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streamrank.core import jit
 from streamrank.core.arrays import Int32s, Int64s, grown
@@ -23,13 +24,10 @@ _NO_SLOTS: Int32s = np.zeros(0, np.int32)
 _ITEM_BITS = 0xFFFFFFFF
 
 
-class Deltas(NamedTuple):
-    """Votes that begin (sign 1) or cease (sign -1) to count, in order."""
+DELTA = np.dtype([("item", "i4"), ("rating", "i4"), ("sign", "i4"), ("time", "i8")], align=True)
 
-    item: Int32s
-    rating: Int32s
-    time: Int64s
-    sign: Int32s
+Deltas = NDArray[np.void]
+"""Votes that begin (sign 1) or cease (sign -1) to count, in order, with the columns of DELTA."""
 
 
 class Ledger:
@@ -59,15 +57,10 @@ class Ledger:
         rows = self._keys.intern(keys)
         self._make_room()
 
-        item, rating = np.empty(2 * size, np.int32), np.empty(2 * size, np.int32)
-        time, sign = np.empty(2 * size, np.int64), np.empty(2 * size, np.int32)
-        count = _apply.run(
-            (self._rating, self._time, self._partition, self._pairs),
-            old_rows,
-            (rows, keys, pairs, events.rating, events.time, events.partition),
-            (item, rating, time, sign),
-        )
-        return Deltas(item[:count], rating[:count], time[:count], sign[:count])
+        deltas = np.empty(2 * size, DELTA)
+        held = self._rating, self._time, self._partition, self._pairs, old_rows
+        arriving = rows, keys, pairs, events.rating, events.time, events.partition
+        return deltas[: _apply.run(*held, *arriving, deltas)]
 
     def _make_room(self) -> None:
         self._pairs = grown(self._pairs, self._vote_ids.count)
@@ -91,20 +84,30 @@ def _make_keys(items: Int32s, users: Int32s, vote_ids: Int32s, pairs: Int64s, ke
 
 
 @helper
-def _emit(deltas: Any, count: int, pair: Any, rating: Any, time: Any, sign: int) -> int:
+def _emit(deltas: Deltas, count: int, pair: Any, rating: Any, time: Any, sign: int) -> int:
     if rating == RETRACT:
         return count
-    deltas[0][count] = pair & _ITEM_BITS
-    deltas[1][count] = rating
-    deltas[2][count] = time
-    deltas[3][count] = sign
+    delta = deltas[count]
+    delta["item"], delta["rating"] = pair & _ITEM_BITS, rating
+    delta["sign"], delta["time"] = sign, time
     return count + 1
 
 
 @Kernel
-def _apply(held: Any, held_rows: int, events: Any, deltas: Any) -> int:
-    held_rating, held_time, held_partition, held_pair = held
-    rows, keys, pairs, ratings, times, partitions = events
+def _apply(
+    held_rating: Int32s,
+    held_time: Int64s,
+    held_partition: Int32s,
+    held_pair: Int64s,
+    held_rows: int,
+    rows: Int32s,
+    keys: Int64s,
+    pairs: Int64s,
+    ratings: Int32s,
+    times: Int64s,
+    partitions: Int32s,
+    deltas: Deltas,
+) -> int:
     count = 0
     for event in range(len(rows)):
         if event + AHEAD < len(rows):

@@ -1,4 +1,4 @@
-"""The ways to score an item. Each is a vectorised function of statistics and a prior."""
+"""The ways to score an item. Each is a function of statistics, columns or numbers, and a prior."""
 
 import math
 from collections.abc import Callable

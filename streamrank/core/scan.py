@@ -3,7 +3,6 @@
 Higher score first, compared at 9 decimals; then higher surplus; then item id by code point.
 """
 
-from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -28,33 +27,20 @@ class Row(NamedTuple):
     mean: float
 
 
-def to_ticks(scores: Floats) -> Floats:
-    return np.rint(scores * TICKS)
-
-
-def shared_ranks(ticks: Iterable[float]) -> list[int]:
-    """Rank scores that are in falling order.
-
-    >>> shared_ranks([101, 100, 100, 99])
-    [1, 2, 2, 4]
-    """
-    first: dict[float, int] = {}
-    return [first.setdefault(tick, place) for place, tick in enumerate(ticks, 1)]
-
-
 class Scan:
     """The score of every item at one moment. Each query takes O(items), in NumPy and Arrow."""
 
     def __init__(self, scores: Floats, tallies: Tallies, ids: IdTable) -> None:
         """`scores` is by slot, and is -inf for an item that is off the board."""
         self.scores = scores
-        self.ticks = to_ticks(scores)
+        self.ticks = np.rint(scores * TICKS)
         self._tallies = tallies
         self._ids = ids
 
     def page(self, start: int, stop: int) -> list[Row]:
         slots, above = self.leaders(start, stop)
-        ranks = [above + rank for rank in shared_ranks(self.ticks[slots].tolist())]
+        rising = -self.ticks[slots]
+        ranks = (above + 1 + rising.searchsorted(rising)).tolist()
         return self._rows(slots[start - above :], ranks[start - above :])
 
     def row(self, slot: int) -> Row:

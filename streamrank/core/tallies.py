@@ -1,6 +1,6 @@
 """Per-item statistics and their running totals, all in integers so that they never drift."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -18,12 +18,16 @@ _SPLIT = 27
 
 
 class Stats:
-    """The statistics of some items, as the columns that a method scores."""
+    """The statistics of some items, as the columns that a method scores.
+
+    Of a single row they are plain numbers, which are much quicker than columns of one.
+    """
 
     def __init__(self, rows: Int64s) -> None:
         self.rows = rows
-        self.n: Floats = rows[:, _VOTES].astype(np.float64)
-        self.sum: Floats = rows[:, _SUM] / STEPS
+        self._columns: Any = rows.T if rows.ndim > 1 else rows.tolist()
+        self.n: Floats = self._columns[_VOTES] * 1.0
+        self.sum: Floats = self._columns[_SUM] / float(STEPS)
 
     @classmethod
     def of(cls, rows: list[tuple[int, ...]]) -> "Stats":
@@ -38,12 +42,13 @@ class Stats:
     @property
     def k(self) -> Floats:
         """The number of positive votes."""
-        return self.rows[:, _POSITIVE].astype(np.float64)
+        return cast(Floats, self._columns[_POSITIVE] * 1.0)
 
     @property
     def squares(self) -> Floats:
         """The sum of the squares of the ratings."""
-        return (self.rows[:, _SQUARES_HIGH] * 2.0**_SPLIT + self.rows[:, _SQUARES_LOW]) / STEPS**2
+        high, low = self._columns[_SQUARES_HIGH], self._columns[_SQUARES_LOW]
+        return cast(Floats, (high * 2.0**_SPLIT + low) / STEPS**2)
 
 
 class Totals(NamedTuple):
@@ -72,7 +77,7 @@ class Tallies:
     def add(self, deltas: Deltas, slots: int) -> None:
         """Fold in deltas, in O(1) each. `slots` is the number of items ever seen."""
         self._rows, self._slots = grown(self._rows, slots), slots
-        change = _add.run(self._rows, deltas.item, deltas.rating, deltas.sign, self._threshold)
+        change = _add.run(self._rows, deltas, self._threshold)
         items, votes, steps = self.totals
         self.totals = Totals(items + int(change[0]), votes + int(change[1]), steps + int(change[2]))
 
@@ -85,6 +90,9 @@ class Tallies:
     def of(self, slots: Int32s | Int64s) -> Stats:
         return Stats(self._rows.take(slots, axis=0))
 
+    def one(self, slot: int) -> Stats:
+        return Stats(self._rows[slot])
+
     def surplus(self, stats: Stats) -> Int64s:
         """Return `sum − N × middle of the scale`, in half steps. It orders equal scores."""
         return 2 * stats.rows[:, _SUM] - self._ends * stats.rows[:, _VOTES]
@@ -92,14 +100,16 @@ class Tallies:
 
 @Kernel
 def _add(
-    rows: Int64s, items: Int32s, ratings: Int32s, signs: Int32s, threshold: float
+    rows: Int64s, deltas: Deltas, threshold: float
 ) -> tuple[np.int64, np.int64, np.int64]:
     rated = votes = steps = np.int64(0)
-    for delta in range(len(items)):
-        if delta + 2 * AHEAD < len(items):
-            prefetch(rows, items[delta + 2 * AHEAD])
-            prefetch(rows, items[delta + 2 * AHEAD] + 1)  # A row may end in the next cache line.
-        item, rating, sign = items[delta], np.int64(ratings[delta]), np.int64(signs[delta])
+    for at in range(len(deltas)):
+        if at + 2 * AHEAD < len(deltas):
+            soon = deltas[at + 2 * AHEAD]["item"]
+            prefetch(rows, soon)
+            prefetch(rows, soon + 1)  # A row may end in the next cache line.
+        delta = deltas[at]
+        item, rating, sign = delta["item"], np.int64(delta["rating"]), np.int64(delta["sign"])
         before = rows[item, _VOTES]
         rows[item, _VOTES] += sign
         rows[item, _POSITIVE] += sign * (rating > threshold)
