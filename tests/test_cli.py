@@ -108,3 +108,9 @@ def test_the_demo_serves_a_moving_board_and_stops_cleanly():
         eventually(lambda: demo.top()["votes"] > votes and "rank  item" in demo.log())
         demo.process.terminate()
         assert demo.process.wait(20) == 0
+
+
+def test_the_readme_shows_what_replay_prints():
+    command = "$ streamrank replay examples/ratings.csv\n"
+    shown = (ROOT / "README.md").read_text(encoding="utf-8").partition(command)[2].partition("```")[0]
+    assert run("replay", EXAMPLE).stdout == shown

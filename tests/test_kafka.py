@@ -32,7 +32,9 @@ async def drain(source, at_least=0):
             values = batch.records
             values = values.text.split(b"\n")[:-1] if isinstance(values, Lines) else values
             places = map(batch.where, range(len(values)))
-            records += zip(batch.partitions.tolist(), places, values, batch.times.tolist(), strict=True)
+            records += zip(
+                batch.partitions.tolist(), places, values, batch.times.tolist(), strict=True
+            )
             if len(records) >= at_least and source.lag(batch.position) == 0:
                 return records
     return records
@@ -66,7 +68,10 @@ async def test_it_reads_what_a_stock_consumer_reads(real_kafka):
         stock.assign([TopicPartition(topic, 0), TopicPartition(topic, 1)])
         await stock.seek_to_beginning()
         theirs = [await stock.getone() for _ in range(15_007)]
-    expected = [(r.partition, f"{topic} partition {r.partition} offset {r.offset}", r.value, r.timestamp) for r in theirs]
+    expected = [
+        (r.partition, f"{topic} partition {r.partition} offset {r.offset}", r.value, r.timestamp)
+        for r in theirs
+    ]
     assert sorted(ours, key=lambda r: r[0]) == sorted(expected, key=lambda r: r[0])
     assert b"aborted" not in {value for _, _, value, _ in ours}
 

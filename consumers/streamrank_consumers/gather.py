@@ -65,7 +65,9 @@ class Gathered:
         if len(texts) == len(parts):
             records = Lines(b"\n".join([*texts, b""]), self.size)
         else:
-            lists = (p.values.split(b"\n") if isinstance(p.values, bytes) else p.values for p in parts)
+            lists = (
+                p.values.split(b"\n") if isinstance(p.values, bytes) else p.values for p in parts
+            )
             records = [value for values in lists for value in values]
         partitions = np.array([part.partition for part in parts], np.int32)
         return Batch(

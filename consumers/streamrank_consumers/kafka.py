@@ -144,7 +144,9 @@ class Topic:
             await asyncio.sleep(1)
             return {}
 
-    async def _open(self, fetched: Mapping[Any, list[Any]], reached: Position) -> AsyncIterator[Batch]:
+    async def _open(
+        self, fetched: Mapping[Any, list[Any]], reached: Position
+    ) -> AsyncIterator[Batch]:
         """Cut fetched record batches into batches of ours. The last has the position `reached`."""
         gathered, pause_at = Gathered(self._name), time.monotonic() + _SLICE_SECONDS
         for partition, record_batches in fetched.items():

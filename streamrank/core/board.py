@@ -94,7 +94,9 @@ class Board:
         if slot in head:
             return False
         stats = self._tallies.one(slot)
-        return bool(stats.n < self._min_votes or self._method.score(stats, head.prior) <= head.floor)
+        return bool(
+            stats.n < self._min_votes or self._method.score(stats, head.prior) <= head.floor
+        )
 
     def _drop_head(self) -> None:
         self._head, self._touched, self._backlog = None, [], 0

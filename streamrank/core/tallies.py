@@ -99,9 +99,7 @@ class Tallies:
 
 
 @Kernel
-def _add(
-    rows: Int64s, deltas: Deltas, threshold: float
-) -> tuple[np.int64, np.int64, np.int64]:
+def _add(rows: Int64s, deltas: Deltas, threshold: float) -> tuple[np.int64, np.int64, np.int64]:
     rated = votes = steps = np.int64(0)
     for at in range(len(deltas)):
         if at + 2 * AHEAD < len(deltas):

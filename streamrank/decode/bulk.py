@@ -65,7 +65,11 @@ class BulkParser:
         # the counts agree, no line holds two.
         data = np.frombuffer(lines.text, np.uint8)
         joints = (data[:-2] == ord("}")) & (data[1:-1] == ord("\n")) & (data[2:] == ord("{"))
-        if np.count_nonzero(joints) != lines.size - 1 or data[0] != ord("{") or data[-2] != ord("}"):
+        if (
+            np.count_nonzero(joints) != lines.size - 1
+            or data[0] != ord("{")
+            or data[-2] != ord("}")
+        ):
             return None
         reading = pa.json.ReadOptions(block_size=1 << 18)
         parsed = pa.json.read_json(pa.BufferReader(lines.text), reading, self._options)
