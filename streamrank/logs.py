@@ -76,7 +76,7 @@ class Logs:
             if rows >= SAMPLE:
                 break
         self._mapped = chain(ahead, self._mapped)
-        scale = pick_scale(found.fields.get("rating", []) for _, found, _ in ahead)
+        scale = pick_scale(found for _, found, _ in ahead)
         self._announce(f"scale {scale}, judging by the ratings; --scale sets another")
         return scale
 

@@ -1,6 +1,7 @@
 """Write events to a Kafka topic as JSON, under the plain field names."""
 
 import asyncio
+import logging
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
@@ -16,6 +17,8 @@ from streamrank.core.events import NO_TIME, RETRACT, Events, Texts
 from streamrank.scale import STEPS
 from streamrank_consumers.errors import SourceError
 from streamrank_consumers.kafka import connected
+
+log = logging.getLogger("streamrank")
 
 
 class _Message(msgspec.Struct, omit_defaults=True, gc=False):
@@ -46,13 +49,15 @@ async def publish(events: Iterable[Events], servers: str, topic: str) -> int:
         def partition_of(key: bytes) -> int:
             return int(partitioner(key, numbers, numbers))
 
-        sent = 0
+        sent = untimed = 0
         for part in events:
             shares = defaultdict(list)
             for key, value in _encoded(part):
                 shares[partition_of(key)].append((key, value))
             await asyncio.gather(*(_send(producer, topic, *share) for share in shares.items()))
-            sent += part.size
+            sent, untimed = sent + part.size, untimed + int((part.time == NO_TIME).sum())
+        if 0 < untimed < sent:
+            log.warning("%d events have no time; on Kafka they count as cast just now", untimed)
         return sent
 
 

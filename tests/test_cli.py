@@ -112,5 +112,7 @@ def test_the_demo_serves_a_moving_board_and_stops_cleanly():
 
 def test_the_readme_shows_what_replay_prints():
     command = "$ streamrank replay examples/ratings.csv\n"
-    shown = (ROOT / "README.md").read_text(encoding="utf-8").partition(command)[2].partition("```")[0]
+    shown = (
+        (ROOT / "README.md").read_text(encoding="utf-8").partition(command)[2].partition("```")[0]
+    )
     assert run("replay", EXAMPLE).stdout == shown

@@ -15,6 +15,7 @@ from streamrank.core.events import NO_TIME, RETRACT
 from streamrank.decode import bulk, columns
 from streamrank.decode.scales import pick_scale
 from streamrank.decode.times import time_of
+from streamrank.decode.validate import Found
 from streamrank.decode.values import id_of, steps_of
 from streamrank.scale import Scale
 from tests.support.streams import Decoder, as_tuples, records_of
@@ -59,6 +60,7 @@ def test_the_binary_scale_has_words():
         "2024-01-31T13:00:00+01:00",
         "2024/01/31 12:00:00",
         "31.01.2024 12:00",
+        "2024-01-31 12:00:00.000 UTC",
         "1/31/2024 12:00 PM",
         "31 Jan 2024 12:00:00 GMT",
         np.datetime64("2024-01-31T12"),
@@ -262,6 +264,25 @@ def test_wrong_names_stop_the_run(record, fields, message):
         Decoder(**fields)([record] * 1000)
 
 
+def test_one_unclear_record_among_the_first_is_only_rejected():
+    decoder, vote = Decoder(), b'{"item":"A","rating":4}'
+    assert list(decoder([vote, b'{"item":"A","rating":4,"ts":1,"time":1}', vote]).rejects) == [1]
+    decoder.mapping.survey.confirm()
+
+
+@pytest.mark.parametrize("value", [b'{"id":7}', b"{}"])
+def test_an_object_is_no_user_in_a_batch_of_any_size(value):
+    decoder, records = Decoder(user="a.u"), [b'{"item":1,"rating":4,"a":{"u":%b}}' % value] * 600
+    assert [len(decoder(records).rejects) for _ in range(2)] == [600, 600]
+
+
+def test_one_wide_message_does_not_slow_the_rest():
+    decoder, votes = Decoder(), [b'{"item":1,"rating":4,"channel":"web"}'] * bulk.FEWEST
+    decoder([json.dumps(dict.fromkeys(range(128), 0)).encode()])
+    decoder(votes)
+    assert decoder.mapping._json._bulk.parse(records_of(votes))
+
+
 def test_a_log_may_open_with_junk_and_retractions():
     decoder = Decoder()
     decoder([b"{", None, b'{"item":"A","user":"u","op":"retract"}'])
@@ -286,10 +307,10 @@ def test_endless_new_keys_do_not_hide_a_needed_one():
     ],
 )
 def test_a_plain_scale_is_picked(ratings, scale):
-    assert str(pick_scale([ratings])) == scale
+    assert str(pick_scale([Found({"rating": ratings}, np.arange(len(ratings)))])) == scale
 
 
 @pytest.mark.parametrize("ratings", [[-1, 0, 1], [0, 3, 5], [4] * 100 + [6], [50], [-3, 3]])
 def test_an_unclear_scale_is_asked_for(ratings):
     with pytest.raises(SettingError, match="--scale"):
-        pick_scale([ratings])
+        pick_scale([Found({"rating": ratings}, np.arange(len(ratings)))])

@@ -46,6 +46,7 @@ def read(tmp_path):
         CLEAN.replace(",", ", ").replace("007", '"007"'),
         CLEAN.replace("\n", "\n\n,,,\n  \n"),
         CLEAN.replace("\n", ",,\n"),
+        CLEAN.replace("u1", '  "u1"'),
         "Ratings, by item;\nExported:,2024,,\n\n" + CLEAN,
         CLEAN.replace("user,item,rating,time", "User ID,ITEM,Stars,Date"),
         CLEAN.replace("2024-01-31", "31.01.2024").replace("2024-01-13", "1/13/2024"),
@@ -63,6 +64,17 @@ def test_compressed_files_and_column_numbers(read):
     numbers = {"user": "1", "item": "2", "rating": "3", "time": "4"}
     assert read(gzip.compress(CLEAN.encode()), "votes.csv.gz") == read(CLEAN)
     assert read(CLEAN, **numbers) == read(CLEAN.partition("\n")[2], **numbers) == read(CLEAN)
+
+
+def test_data_that_looks_like_column_numbers_is_not_a_header(read):
+    events = read("1,10,,retract\n2,10,3,\n4,11,5,\n", user="1", item="2", rating="3", op="4")
+    assert [event[:2] for event in events] == [("10", "1"), ("10", "2"), ("11", "4")]
+    assert len(read("u,A,,retract\nu,B,3,\n", user="1", item="2", rating="3", op="4")) == 2
+
+
+def test_retractions_have_no_say_in_the_scale(tmp_path):
+    (path := tmp_path / "votes.csv").write_text("item,user,rating,op\nA,u,4,\nA,u,0,retract\n")
+    assert Logs([str(path)], Fields(), None, False).scale == Scale(1, 5)
 
 
 def test_parquet_with_typed_and_nested_columns(read):
@@ -114,12 +126,13 @@ def test_quoted_cells_and_line_numbers_survive_any_block_size(read, monkeypatch,
     ("content", "error", "cause"),
     [
         (CLEAN + "u3,A,7,\n", EventError, "votes.csv:4: rating 7 is outside the scale 1:5"),
-        (CLEAN + "u3,A\n", EventError, "votes.csv:4: found 2 fields where 4"),
-        (CLEAN + "u3,A,4,5,1\n", EventError, "votes.csv:4: found 5 fields where 4"),
+        (CLEAN + "u3,A\n", EventError, "votes.csv:4: expected 4 fields, found 2"),
+        (CLEAN + "u3,A,4,5,1\n", EventError, "votes.csv:4: expected 4 fields, found 5"),
         (CLEAN + "u3,A,4,01/02/2024\n", EventError, "votes.csv:4: time '01/02/2024' could be"),
         (CLEAN.encode("latin-1"), EventError, "votes.csv:3: item .* is not UTF-8"),
         ('\n{"item":1,"rating":1}\n\n{"item":1,"rat', EventError, "votes.csv:4: not a valid JSON"),
         (CLEAN + 'u3,"A,4,1\nu4,B,4,1\n', SourceError, "votes.csv:4: a quote opens"),
+        ('item,rating,text\nA,5,"Best\nB,1,a 5" disc\n', SourceError, "votes.csv:2: a quote opens"),
         (CLEAN.encode("utf-16"), SourceError, "not UTF-8"),
         ('[{"item":1,"rating":1}]', SourceError, "JSON array"),
         (b"PAR1 and no more", SourceError, "votes.csv: "),
@@ -127,6 +140,7 @@ def test_quoted_cells_and_line_numbers_survive_any_block_size(read, monkeypatch,
         ('{"thing":1,"rating":1}', SettingError, "no item field. Fields seen: thing, rating"),
         ("A,1\nB,2\n", SettingError, "Fields seen: 1, 2"),
         ("item,rating,stars\nA,1,2\n", SettingError, "is the rating in rating or stars?"),
+        ("item,rating,ts,time\nA,1,2,3\n", SettingError, "is the time in ts or time?"),
     ],
     ids=lambda value: repr(value)[-30:],
 )

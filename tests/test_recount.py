@@ -21,6 +21,7 @@ SETUPS = {
     "mean": ([4, 5, 5], {"scale": (1, 5), "method": "mean"}),
     "threshold": (STARS, {"scale": (1, 5), "method": "mean", "min_votes": 3}),
     "wilson": ([0, 0, 1], {"scale": "binary", "method": "wilson"}),
+    "wilson on decimals": ([n / 10 for n in range(100)], {"scale": (0, 10), "method": "wilson"}),
     "wilson on stars": (STARS, {"scale": (1, 5), "method": "wilson"}),
 }
 every_setup = pytest.mark.parametrize(("ratings", "settings"), SETUPS.values(), ids=SETUPS)
@@ -98,7 +99,7 @@ def test_a_method_with_no_drift_bound_is_still_exact(monkeypatch):
         assert_same(ranker.page(2).document(), recount(events[:seen], (1, 5)), slice(2))
 
 
-@pytest.mark.parametrize("setup", ["stars", "all tied", "mean"])
+@pytest.mark.parametrize("setup", ["stars", "all tied", "mean", "wilson on decimals"])
 def test_a_vote_and_a_read_seldom_scan_every_item(setup, monkeypatch):
     monkeypatch.undo()
     ratings, settings = SETUPS[setup]

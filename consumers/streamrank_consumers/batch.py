@@ -61,8 +61,8 @@ class Wanted(Protocol):
     def is_header(self, cells: Sequence[str]) -> bool:
         """Tell whether a row names the columns that the caller needs."""
 
-    def is_value(self, cell: str) -> bool:
-        """Tell whether a cell is data, and so cannot be a column's name."""
+    def is_data(self, cells: Sequence[str]) -> bool:
+        """Tell whether a row holds data, and so cannot be a header."""
 
     def places(self, names: Sequence[str]) -> list[int]:
         """Return the places of the columns to read."""

@@ -14,7 +14,7 @@ import pyarrow.csv
 
 from streamrank_consumers.batch import Batch, Table, Wanted
 from streamrank_consumers.errors import SourceError
-from streamrank_consumers.layout import Layout, find_layout, one_character, split
+from streamrank_consumers.layout import Layout, find_layout, is_well_quoted, one_character, split
 from streamrank_consumers.text import LONGEST_RECORD, Block, at_lines, check_length
 
 
@@ -39,7 +39,7 @@ def delimited(stream: Iterator[Block], name: str, wanted: Wanted) -> Iterator[Ba
         batch, unfinished = (quick, None) if quick else reader.carefully(block)
         yield batch
     if unfinished:
-        raise SourceError(f"{name}:{unfinished.line}: a quote opens here and never closes")
+        raise reader.stray_quote(unfinished.line)
 
 
 class _Reader:
@@ -51,12 +51,14 @@ class _Reader:
         self._end_row = ["\0"] * max(len(layout.names), 1)
         self._end_line = self.delimiter.join(self._end_row) + "\n"
 
+    def stray_quote(self, line: int) -> SourceError:
+        advice = "quote the whole cell, and double each quote inside it"
+        return SourceError(f"{self._name}:{line}: a quote opens here and is left open; {advice}")
+
     def quickly(self, block: Block) -> Batch | None:
         """Read a block with Arrow, or return None if its lines are not plain records."""
         text, quoted = block.text, b'"' in block.text
-        padded = b" " in text or (self.delimiter != "\t" and b"\t" in text)
-        if quoted and padded and f'{self.delimiter} "'.encode() in text:
-            return None
+        padded = b" " in text or (b"\t" in text and (quoted or self.delimiter != "\t"))
         text += self._end_line.encode() * quoted
         numbers = [str(place) for place in range(len(self._names))]
         picked = [numbers[place] for place in self._places]
@@ -77,7 +79,9 @@ class _Reader:
             return None
         columns = [table[number].chunk(0)[: block.lines] for number in picked]
         if padded:
-            columns = [pc.ascii_trim_whitespace(column) for column in columns]
+            columns = [pc.ascii_trim(column, " \t") for column in columns]
+            if quoted and any(pc.any(pc.starts_with(column, '"')).as_py() for column in columns):
+                return None  # Arrow does not see a quote that follows a space.
         if not any(pc.min(pc.binary_length(column)).as_py() for column in columns):
             return None  # There may be a row of empty cells.
         records = Table(self._names, dict(zip(self._places, columns, strict=True)), block.lines)
@@ -90,14 +94,15 @@ class _Reader:
         rows: list[list[str]] = []
         numbers, faults, taken = [], {}, 0
         for through, cells in records:
+            fits = len(cells) >= self._width and not any(cells[len(self._names) :])
+            # A stray quote swallows the lines up to the next one, so this cannot be skipped.
+            if through > taken + 1 and not (
+                fits and is_well_quoted(lines[taken:through], self.delimiter)
+            ):
+                raise self.stray_quote(block.line + taken)
             if any(cells):
-                if len(cells) < self._width or any(cells[len(self._names) :]):
-                    found = f"found {len(cells)} fields where {self._width} were expected"
-                    if through > taken + 1:  # Skipping it could hide many records.
-                        raise SourceError(
-                            f"{self._name}:{block.line + taken}: {found}; is a quote left open?"
-                        )
-                    faults[len(rows)] = found
+                if not fits:
+                    faults[len(rows)] = f"expected {self._width} fields, found {len(cells)}"
                 rows.append(cells + [""] * (len(self._names) - len(cells)))
                 numbers.append(block.line + taken)
             taken = through

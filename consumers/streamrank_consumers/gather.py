@@ -82,4 +82,5 @@ class Gathered:
     def _where(self, row: int) -> str:
         at = bisect_right(self._starts, row) - 1
         part = self._parts[at]
-        return f"{self._topic} partition {part.partition} offset {part.offsets[row - self._starts[at]]}"
+        offset = part.offsets[row - self._starts[at]]
+        return f"{self._topic} partition {part.partition} offset {offset}"

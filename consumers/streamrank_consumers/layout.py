@@ -28,7 +28,16 @@ def split(lines: Iterable[str], delimiter: str) -> Iterator[tuple[int, list[str]
     """Yield each record's trimmed cells, after the number of lines that it and those above take."""
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     for cells in reader:
-        yield reader.line_num, [cell.strip(" \t\n\v\f") for cell in cells]
+        yield reader.line_num, [cell.strip(" \t\n") for cell in cells]
+
+
+def is_well_quoted(lines: Iterable[str], delimiter: str) -> bool:
+    """Tell whether each closing quote ends its cell."""
+    try:
+        list(csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True))
+    except csv.Error:
+        return False
+    return True
 
 
 def find_layout(text: bytes, wanted: Wanted) -> Layout:
@@ -47,7 +56,7 @@ def find_layout(text: bytes, wanted: Wanted) -> Layout:
     rows = readings[separator]
     first = next((at for at, cells in enumerate(rows) if sum(map(bool, cells)) > 1), 0)
     cells = rows[first]
-    if any(map(wanted.is_value, cells)):
+    if wanted.is_data(cells):
         return Layout(separator, [str(number + 1) for number in range(len(cells))], first)
     return Layout(separator, cells, first + 1)
 

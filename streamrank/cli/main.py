@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import os
 import sys
 
 import click
@@ -35,4 +36,5 @@ def main() -> None:
 def _tune_interpreter() -> None:
     """Settings that a library must leave alone, but that suit a process of our own."""
     sys.setswitchinterval(0.0002)  # The writer thread needs the GIL for a moment between kernels.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Unused, its threads spin at start-up.
     gc.set_threshold(100_000)  # A batch is many short-lived objects, and no cycles.

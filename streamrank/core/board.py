@@ -58,9 +58,9 @@ class Board:
         if stop <= DEEPEST:
             self._size = max(self._size, 2 * stop)
             self._catch_up()
-            rows = None if self._head is None else self._head.top(stop, self._method, prior)
+            rows = None if self._head is None else self._head.top(stop, prior)
             if rows is None:
-                rows = self._rebuild(prior).top(stop, self._method, prior)
+                rows = self._rebuild(prior).top(stop, prior)
             assert rows is not None, "a new head covers the page"
             return rows[start:]
         return self._scan(prior).page(start, stop)
@@ -103,7 +103,8 @@ class Board:
 
     def _rebuild(self, prior: Prior) -> Head:
         self._drop_head()
-        self._head = Head(self._scan(prior), prior, self._size, self._tallies, self._ids)
+        scan = self._scan(prior)
+        self._head = Head(scan, prior, self._size, self._method, self._tallies, self._ids)
         return self._head
 
     def _scan(self, prior: Prior) -> Scan:

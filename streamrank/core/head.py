@@ -1,8 +1,8 @@
 """The best items, kept sorted under the prior of the last refresh.
 
 Invariant: an item on the board that has no entry either scores at most `floor` under that prior,
-or has the statistics of a *stand-in* and sorts after it. Items with equal statistics tie under
-every prior, so one stand-in speaks for any number of them: if it misses the top N, they all do.
+or has the same inputs to its score as a *stand-in* and sorts after it. Such items tie under every
+prior, so one stand-in speaks for any number of them: if it misses the top N, they all do.
 """
 
 import math
@@ -30,6 +30,7 @@ class _Entry(NamedTuple):
     item: str
     stand_in: bool
     stats: tuple[int, ...]
+    inputs: tuple[float, ...]
     votes: int
     mean: float
 
@@ -47,15 +48,17 @@ class _Front(NamedTuple):
 class Head:
     """Answers a top N under a drifted prior, or says that it cannot."""
 
-    def __init__(self, scan: Scan, prior: Prior, size: int, tallies: Tallies, ids: IdTable) -> None:
+    def __init__(
+        self, scan: Scan, prior: Prior, size: int, method: Method, tallies: Tallies, ids: IdTable
+    ) -> None:
         """Take the best `size` items of `scan`, which was scored under `prior`."""
         self.prior = prior
         self.floor = -math.inf
-        self._tallies, self._ids = tallies, ids
+        self._method, self._tallies, self._ids = method, tallies, ids
         self._sorted: SortedList[_Entry] = SortedList()
         self._by_slot: dict[int, _Entry] = {}
         self._listed: Bools = np.zeros(len(tallies), np.bool_)
-        self._stand_ins: dict[tuple[int, ...], str] = {}
+        self._stand_ins: dict[tuple[float, ...], _Entry] = {}
         self._fronts: dict[int, _Front] = {}
 
         slots, _ = scan.leaders(0, size)
@@ -80,25 +83,26 @@ class Head:
             if old := self._by_slot.pop(slot, None):
                 self._sorted.remove(old)
                 self._fronts.clear()
-            covered = entry.stats in self._stand_ins and entry.item > self._stand_ins[entry.stats]
+            stand_in = self._stand_ins.get(entry.inputs)
+            covered = stand_in is not None and entry[1:] > stand_in[1:]
             self._listed[slot] = listed = -entry.minus_score > self.floor and not covered
             if listed:
                 self._by_slot[slot] = entry
                 self._sorted.add(entry)
                 self._fronts.clear()
 
-    def top(self, n: int, method: Method, prior: Prior) -> list[Row] | None:
+    def top(self, n: int, prior: Prior) -> list[Row] | None:
         """Return the exact top n under `prior`, or None if an item outside could be in it."""
         front = self._fronts.get(n) or self._front(n, width=n + 4)
         while True:
-            scores = method.score(front.stats, prior)
+            scores = self._method.score(front.stats, prior)
             minus_ticks = np.rint(scores * -TICKS)
             order = minus_ticks.argsort(kind="stable")[:n].tolist()
             if front.beyond == -math.inf:
                 break
             ceiling = front.beyond
             if prior != self.prior:
-                ceiling = method.ceiling(front.beyond, self.prior, prior)
+                ceiling = self._method.ceiling(front.beyond, self.prior, prior)
             if len(order) == n and round(ceiling * TICKS, 0) < -minus_ticks.item(order[-1]):
                 break
             if len(front.entries) == len(self._sorted):
@@ -108,7 +112,7 @@ class Head:
         rows: list[Row] = []
         ranks: dict[float, int] = {}
         for place, at in enumerate(order, 1):
-            _, _, item, stand_in, _, votes, mean = front.entries[at]
+            _, _, item, stand_in, _, _, votes, mean = front.entries[at]
             if stand_in:
                 return None
             rank = ranks.setdefault(minus_ticks.item(at), place)
@@ -129,16 +133,26 @@ class Head:
         cut = scan.ticks[last_slot]
         self.floor = float(np.where(scan.ticks < cut, scan.scores, -np.inf).max())
         tied = np.flatnonzero((scan.ticks == cut) & ~self._listed)
-        tied = tied[self._tallies.of(tied).distinct()]
+        tied = tied[_distinct(self._method.inputs(self._tallies.of(tied)))]
         last = self._by_slot[last_slot]
         for entry in self._entries(tied, scan.scores[tied]):
-            after = last.item if entry.minus_surplus == last.minus_surplus else ""
-            self._stand_ins[entry.stats] = after
-            self._sorted.add(entry._replace(item=after, stand_in=True))
+            stand_in = entry._replace(
+                minus_surplus=last.minus_surplus, item=last.item, stand_in=True
+            )
+            self._stand_ins[entry.inputs] = stand_in
+            self._sorted.add(stand_in)
 
     def _entries(self, slots: _Slots, scores: Floats) -> Iterator[_Entry]:
         stats = self._tallies.of(slots)
         columns = slots, scores, self._tallies.surplus(stats), stats.rows, stats.n, stats.sum
+        inputs = zip(*(column.tolist() for column in self._method.inputs(stats)), strict=True)
         for slot, score, surplus, row, n, total in zip(*(c.tolist() for c in columns), strict=True):
-            name = self._ids.name(slot)
-            yield _Entry(-score, -surplus, name, False, tuple(row), int(n), total / max(n, 1))
+            name, mean = self._ids.name(slot), total / max(n, 1)
+            yield _Entry(-score, -surplus, name, False, tuple(row), next(inputs), int(n), mean)
+
+
+def _distinct(columns: tuple[Floats, ...]) -> Int64s:
+    """Return the position of one row for each different set of values."""
+    order = np.lexsort(columns)
+    changes = np.any([np.diff(column[order]) for column in columns], axis=0)
+    return np.concatenate([order[:1], order[1:][changes]])

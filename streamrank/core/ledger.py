@@ -59,8 +59,8 @@ class Ledger:
 
         deltas = np.empty(2 * size, DELTA)
         held = self._rating, self._time, self._partition, self._pairs, old_rows
-        arriving = rows, keys, pairs, events.rating, events.time, events.partition
-        return deltas[: _apply.run(*held, *arriving, deltas)]
+        rating, time, partition = events.rating, events.time, events.partition
+        return deltas[: _apply.run(*held, rows, keys, pairs, rating, time, partition, deltas)]
 
     def _make_room(self) -> None:
         self._pairs = grown(self._pairs, self._vote_ids.count)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import partial
+from operator import attrgetter
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -21,6 +22,8 @@ class Method(NamedTuple):
 
     Without a bound, a board re-scores every item whenever the prior has moved.
     """
+    inputs: Callable[[Stats], tuple[Floats, ...]] = attrgetter("n", "sum", "k", "squares")
+    """The statistics that the score depends on. The fewer, the cheaper a large tie."""
 
 
 def bayes(stats: Stats, prior: Prior) -> Floats:
@@ -54,7 +57,7 @@ def no_drift(score: float, old: Prior, new: Prior) -> float:
 def choose_method(settings: Ranking) -> Method:
     z = -NormalDist().inv_cdf((1 - settings.confidence) / 2)
     return {
-        "bayes": Method(bayes, bayes_ceiling),
-        "mean": Method(mean, no_drift),
-        "wilson": Method(partial(wilson, z=z), no_drift),
+        "bayes": Method(bayes, bayes_ceiling, attrgetter("n", "sum")),
+        "mean": Method(mean, no_drift, attrgetter("n", "sum")),
+        "wilson": Method(partial(wilson, z=z), no_drift, attrgetter("n", "k")),
     }[settings.method]

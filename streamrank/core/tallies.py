@@ -33,12 +33,6 @@ class Stats:
     def of(cls, rows: list[tuple[int, ...]]) -> "Stats":
         return cls(np.array(rows, np.int64).reshape(-1, _COLUMNS))
 
-    def distinct(self) -> Int64s:
-        """Return the position of one item for each different set of statistics."""
-        order = np.lexsort(self.rows.T)
-        rows = self.rows.take(order, axis=0)
-        return np.concatenate([order[:1], order[1:][(rows[1:] != rows[:-1]).any(axis=1)]])
-
     @property
     def k(self) -> Floats:
         """The number of positive votes."""

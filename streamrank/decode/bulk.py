@@ -77,9 +77,10 @@ class BulkParser:
 
     def _needed(self, parsed: pa.Table) -> Table | None:
         flat = flattened(parsed)
-        # A field that is needed whole must not vanish by being flattened.
-        nested = [field.name for field in parsed.schema if pa.types.is_struct(field.type)]
-        if self._names.places(nested, numbered=False):
+        # An object where a value is needed must be rejected, not vanish by being flattened.
+        steps = [name.split(".") for name in flat.column_names]
+        objects = {".".join(path[:depth]) for path in steps for depth in range(1, len(path))}
+        if self._names.places(list(objects), numbered=False):
             return None
         present = [at for at, column in enumerate(flat.columns) if column.null_count < len(flat)]
         names = [flat.column_names[at] for at in present]
@@ -102,7 +103,8 @@ def _shape(values: list[Any], allowance: Any) -> pa.DataType:
     kind = kinds.most_common(1)[0][0] if kinds else str
     alike: list[Any] = [value for value in values if type(value) is kind]
     if kind is dict:
-        keys = dict.fromkeys(key for value in alike for key in value)
+        # Arrow would flatten an object with no fields into nothing at all.
+        keys = dict.fromkeys(key for value in alike for key in value) or {"_": None}
         return pa.struct({key: _shape([v.get(key) for v in alike], allowance) for key in keys})
     if kind is list:
         return pa.list_(_shape([part for value in alike for part in value], allowance))

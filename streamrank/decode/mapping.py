@@ -69,6 +69,7 @@ class _Records:
         if groups and column is None:
             if self._header:
                 self._survey.note_clash(role, (names[place] for place in groups[0]))
+                self._survey.insist_on(role)
             else:
                 column = self._merged(role, groups)
         if column is not None:
@@ -121,4 +122,6 @@ class _Records:
                         value = None
                     merged[row], name_in[row] = value, name
             settled.update(name_in)
+        if settled and all(row in self._faults for row in np.flatnonzero(self.keep).tolist()):
+            self._survey.insist_on(role)
         return merged

@@ -68,22 +68,29 @@ class JsonReader:
 
     def _learn(self, messages: Messages) -> None:
         """Add the keys of the messages that the parser refuses."""
-        passed_over = set(self._keys)
+        if len(self._keys) >= _MOST_KEYS:  # Make room: most of these may never come again.
+            self._keys = [self._keys[place] for place in self._needed(self._keys)][:_MOST_KEYS]
+            self._examples = []
+            self._build()
+        met = set(self._keys)
         for message in messages:
             try:
                 self._strict.decode(message)  # type: ignore[arg-type]
             except _UNREADABLE:
-                new = [key for key in _keys_of(message) if key not in passed_over]
-                passed_over.update(new)
-                new = [key for key in new if not _UNFIT_KEY.search(key)]
-                if len(self._keys) + len(new) > _MOST_KEYS:
-                    new = [new[place] for place in self._needed(new)][
-                        : 2 * _MOST_KEYS - len(self._keys)
-                    ]
-                if new:
-                    self._keys += new
-                    self._examples.append(message)
-                    self._build()
+                if new := [key for key in _keys_of(message) if key not in met]:
+                    met.update(new)
+                    self._add(new, message)
+
+    def _add(self, keys: list[str], message: bytes | None) -> None:
+        keys = [key for key in keys if not _UNFIT_KEY.search(key)]
+        if len(self._keys) + len(keys) > _MOST_KEYS:
+            needed = [keys[place] for place in self._needed(keys)]
+            keys = needed[: 2 * _MOST_KEYS - len(self._keys)]
+        else:
+            self._examples += [message] if keys else []
+        if keys:
+            self._keys += keys
+            self._build()
 
     def _needed(self, keys: list[str]) -> list[int]:
         parents = [place for _, place in self._parents(keys)]

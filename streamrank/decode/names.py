@@ -79,10 +79,16 @@ class Names:
         return {place: role for role, group in groups for place in group}
 
     def is_header(self, cells: Sequence[str]) -> bool:
-        return all(self.candidates(role, cells, numbered=False) for role in REQUIRED)
+        named = ["" if _is_value(cell) else cell for cell in cells]  # "2" is not `--item 2`.
+        return all(self.candidates(role, named, numbered=False) for role in REQUIRED)
 
-    def is_value(self, cell: str) -> bool:
-        try:
-            return number_of(cell) is not None
-        except EventError:
-            return False
+    def is_data(self, cells: Sequence[str]) -> bool:
+        ratings = [at for group in self.candidates("rating", cells, numbered=True) for at in group]
+        return any(map(_is_value, cells)) or any(not cells[at] for at in ratings)
+
+
+def _is_value(cell: str) -> bool:
+    try:
+        return number_of(cell) is not None
+    except EventError:
+        return False

@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
 
-from streamrank.decode.columns import as_list
+from streamrank.decode.columns import as_list, kept, retractions
+from streamrank.decode.validate import Found
 from streamrank.decode.values import number_of
 from streamrank.errors import EventError, SettingError
 from streamrank.scale import BINARY, Scale
@@ -14,13 +15,9 @@ SAMPLE = 100_000
 """How many rows the choice rests on."""
 
 
-def pick_scale(columns: Iterable[Column]) -> Scale:
-    """Choose among binary, 1:5, 0.5:5 and 0:10. Values that are no rating at all are passed over.
-
-    >>> str(pick_scale([["4", "3.5"], [5]])), str(pick_scale([["up", "down"]]))
-    ('0.5:5', 'binary')
-    """
-    counts = _count(columns)
+def pick_scale(batches: Iterable[Found]) -> Scale:
+    """Choose among binary, 1:5, 0.5:5 and 0:10. Values that are no rating are passed over."""
+    counts = _count(map(_ratings_of_votes, batches))
     if counts.keys() <= {0, 1} or counts.keys() <= {-1, 1}:
         return BINARY
     low, high = min(counts), max(counts)
@@ -39,6 +36,13 @@ def pick_scale(columns: Iterable[Column]) -> Scale:
         halves = low < 1 or any(rating % 1 == 0.5 for rating in counts)
         return Scale(0.5 if halves else 1.0, 5.0)
     raise SettingError(f"the ratings {doubt}; pass --scale {scales}")
+
+
+def _ratings_of_votes(found: Found) -> Column:
+    ratings = found.fields.get("rating", [])
+    if len(ratings) and "op" in found.fields:
+        return kept(ratings, ~retractions(found.fields["op"], {}))
+    return ratings
 
 
 def _count(columns: Iterable[Column]) -> Counter[float]:

@@ -38,10 +38,13 @@ class Survey:
         elif role in self.lacking:
             self.lacking[role] += records
 
+    def insist_on(self, role: str) -> None:
+        """Note that a whole batch has two fields for a role. If it is the first, one is needed."""
+        if not self._started:
+            self.lacking.setdefault(role, 0)
+
     def note_clash(self, role: str, names: Iterable[str]) -> str:
         """Note that a record has two fields for one role, and return the question to ask."""
-        if not self._started:  # Then the field is needed, even if it is an optional one.
-            self.lacking.setdefault(role, 0)
         choice = _listed(names, " or ")
         self._questions[role] = f"is the {role} in {choice}? Choose with {_flag(role)}"
         return self._questions[role]

@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, date, datetime, timedelta
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,10 @@ The finer units then start in 1979.
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _EPOCH_TEXT = re.compile(r"[+-]?\d{1,30}([.,]\d+)?", re.ASCII)
 _NANOSECONDS = re.compile(r":\d\d[.,]\d{6}(\d{1,3})")
+_DATE_AND_CLOCK = re.compile(
+    r"(?P<date>[\d./-]+) (?P<hour>[01]?\d|2[0-3]):(?P<minute>[0-5]\d)"
+    r"(:(?P<second>[0-5]\d)(?P<fraction>\.\d{1,6})?)?( UTC| GMT)?"
+)
 _YEAR_FIRST = re.compile(r"\d{4}\D")
 _DOTTED = re.compile(r"\d\d?\.\d\d?\.\d")
 
@@ -67,7 +72,7 @@ def _from_text(text: str) -> int | None:
     try:
         moment: datetime | None = datetime.fromisoformat(text)
     except ValueError:
-        moment = _from_spelling(text) if len(text) < 100 else None
+        moment = _from_parts(text) if len(text) < 100 else None
     if moment is None:
         return None
     since = moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH
@@ -75,6 +80,19 @@ def _from_text(text: str) -> int | None:
     return since // timedelta(microseconds=1) * 1000 + int(finer[1].ljust(3, "0") if finer else 0)
 
 
+def _from_parts(text: str) -> datetime | None:
+    """Read a plain time of day apart from its date: dates repeat, and are slow to read."""
+    parts = _DATE_AND_CLOCK.fullmatch(text)
+    if not parts:
+        return _from_spelling(text)
+    day = _from_spelling(parts["date"])
+    hour, minute, second = (int(parts[name] or 0) for name in ("hour", "minute", "second"))
+    return day and day + timedelta(
+        hours=hour, minutes=minute, seconds=second + float(parts["fraction"] or 0)
+    )
+
+
+@lru_cache(1 << 14)
 def _from_spelling(text: str) -> datetime | None:
     """Read a whole date that is not ISO 8601, if it can mean only one moment."""
     from dateutil import parser
