@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -15,11 +16,22 @@ Position = Mapping[int, int]
 """By partition, the offset of the next record to read. In a file, the bytes read so far."""
 
 
-class Lines(NamedTuple):
+@dataclass(frozen=True)
+class Lines:
     """Messages as one text, each ended by a newline and holding no other."""
 
     text: bytes
     size: int
+
+    @cached_property
+    def braced(self) -> bool:
+        """Whether every line starts with `{` and ends with `}`."""
+        data = np.frombuffer(self.text, np.uint8)
+        joints = data[1:-1] == ord("\n")
+        joints &= data[:-2] == ord("}")
+        joints &= data[2:] == ord("{")
+        ends = self.text.startswith(b"{") and self.text.endswith(b"}\n")
+        return ends and int(np.count_nonzero(joints)) == self.size - 1
 
 
 class Table(NamedTuple):

@@ -26,9 +26,9 @@ def blocks(read: Callable[[int], bytes], name: str) -> Iterator[Block]:
     """Cut a UTF-8 stream into blocks, holding one at a time."""
     line, rest = 1, read(len(codecs.BOM_UTF8)).removeprefix(codecs.BOM_UTF8)
     while (chunk := read(BLOCK_BYTES)) or rest:
-        text = rest + (chunk or b"\n")
-        cut = 1 + max(text.rfind(b"\n"), text.rfind(b"\r", 0, -1))  # A last CR may be half a CRLF.
-        text, rest = text[:cut], text[cut:]
+        chunk = chunk or b"\n"
+        cut = 1 + max(chunk.rfind(b"\n"), chunk.rfind(b"\r", 0, -1))  # A last CR may precede an LF.
+        text, rest = (rest + memoryview(chunk)[:cut], chunk[cut:]) if cut else (b"", rest + chunk)
         if b"\r" in text:
             text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
         lines = int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")))
@@ -50,10 +50,9 @@ def at_lines(name: str, lines: Sequence[int]) -> Callable[[int], str]:
 def json_lines(stream: Iterator[Block], name: str) -> Iterator[Batch]:
     """Yield each line that is not blank as a message."""
     for block in stream:
-        data = np.frombuffer(block.text, np.uint8)
-        numbers = range(block.line, block.line + block.lines)
-        if data[0] > ord(" ") and not ((data[:-1] == ord("\n")) & (data[1:] <= ord(" "))).any():
-            yield Batch(Lines(block.text, block.lines), at_lines(name, numbers))
+        lines, numbers = Lines(block.text, block.lines), range(block.line, block.line + block.lines)
+        if lines.braced:  # So none is blank.
+            yield Batch(lines, at_lines(name, numbers))
         else:
             numbered = zip(numbers, block.text.split(b"\n"), strict=False)
             filled = {number: line for number, line in numbered if line.strip()}

@@ -31,6 +31,8 @@ def main() -> None:
         commands(prog_name="streamrank")
     except (StreamrankError, SourceError) as error:
         sys.exit(f"streamrank: {error}")
+    finally:
+        gc.freeze()  # Spares a last, slow collection at exit.
 
 
 def _tune_interpreter() -> None:

@@ -9,7 +9,6 @@ from contextlib import suppress
 from typing import Any
 
 import msgspec
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
@@ -61,15 +60,9 @@ class BulkParser:
         return table
 
     def _parse(self, lines: Lines) -> Table | None:
-        # No JSON value has "}" followed by "{", so no object can span lines like these; and if
+        # No JSON value has "}" followed by "{", so no object can span braced lines; and if
         # the counts agree, no line holds two.
-        data = np.frombuffer(lines.text, np.uint8)
-        joints = (data[:-2] == ord("}")) & (data[1:-1] == ord("\n")) & (data[2:] == ord("{"))
-        if (
-            np.count_nonzero(joints) != lines.size - 1
-            or data[0] != ord("{")
-            or data[-2] != ord("}")
-        ):
+        if not lines.braced:
             return None
         reading = pa.json.ReadOptions(block_size=1 << 18)
         parsed = pa.json.read_json(pa.BufferReader(lines.text), reading, self._options)
