@@ -1,11 +1,9 @@
-"""Topic to HTTP. These run on the mock cluster too."""
+"""Topic to HTTP. Most of these run on the mock cluster too."""
 
 import json
 import random
 import time
 from urllib.parse import quote
-
-import pytest
 
 from tests.support.programs import board, data_file, events_in, run, serving
 from tests.support.recount import Event, assert_same, recount
@@ -16,11 +14,10 @@ def publish(kafka, topic, path, *options):
     return run("publish", path, "--kafka", kafka.address, "--topic", topic, *options)
 
 
-def test_movielens_gives_the_same_board_live_and_then_takes_a_vote(kafka):
+def test_movielens_gives_the_same_board_live_and_then_takes_a_vote(real_kafka):
+    kafka = real_kafka  # The mock cluster keeps too few records.
     path, topic = data_file("movielens-small/ratings.csv"), kafka.topic(partitions=4)
     events = events_in(path, "movieId", "rating", "userId", "timestamp")
-    if not kafka.process:
-        pytest.skip("the mock cluster keeps too few records")
     assert publish(kafka, topic, path).returncode == 0
     with serving(kafka, topic, "--state", "state", scale="0.5:5") as server:
         status = server.settled(len(events))
