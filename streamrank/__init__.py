@@ -6,9 +6,18 @@ from typing import TYPE_CHECKING
 from streamrank.errors import EventError, SettingError, StreamrankError
 
 if TYPE_CHECKING:
-    from streamrank.ranker import Page, Prior, Ranker, Row
+    from streamrank.ranker import Explanation, Page, Prior, Ranker, Row
 
-__all__ = ["EventError", "Page", "Prior", "Ranker", "Row", "SettingError", "StreamrankError"]
+__all__ = [
+    "EventError",
+    "Explanation",
+    "Page",
+    "Prior",
+    "Ranker",
+    "Row",
+    "SettingError",
+    "StreamrankError",
+]
 
 
 def __getattr__(name: str) -> object:

@@ -26,6 +26,7 @@ class _Message(msgspec.Struct, omit_defaults=True, gc=False):
     rating: float | None = None
     user: str | None = None
     vote_id: str | None = None
+    category: str | None = None
     time: str | None = None
     op: str | None = None
 
@@ -90,6 +91,7 @@ def _encoded(events: Events) -> Iterator[tuple[bytes, bytes]]:
         pa.array(events.rating / STEPS, mask=retracts).to_pylist(),
         texts(events.user),
         texts(events.vote_id),
+        texts(events.category),
         iso.to_pylist(),
         ["retract" if retract else None for retract in retracts.tolist()],
     )

@@ -1,58 +1,28 @@
 """The public face of the core: votes go in, exact rows come out."""
 
-import threading
+from copy import copy
+from functools import partial
 from time import monotonic
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
-
-from streamrank.core.board import Board
-from streamrank.core.events import RETRACT, Events, Texts
-from streamrank.core.ledger import Ledger
-from streamrank.core.methods import choose_method
-from streamrank.core.prior import Prior, current_prior
-from streamrank.core.scan import Row
-from streamrank.core.tallies import Tallies
-from streamrank.decode.columns import as_column
+from streamrank.core.events import NO_TIME, RETRACT, Catalogue, Events, Texts, Totals
+from streamrank.core.explain import explain
+from streamrank.core.results import Explanation, Lookup, Page, Prior, Row
+from streamrank.core.scoring import Scoring
+from streamrank.core.view import View
+from streamrank.decode.catalogue import joined, validate_catalogue
+from streamrank.decode.columns import as_column, as_list
+from streamrank.decode.given import decoded
 from streamrank.decode.times import time_of
-from streamrank.decode.validate import NO_ITEM, NO_KEY, NO_RATING, Found, validate
-from streamrank.decode.values import ABSENT, id_of, steps_of
+from streamrank.decode.totals import check_shape, level_role, validate_totals
+from streamrank.decode.validate import NO_ITEM, NO_KEY, NO_RATING, validate
+from streamrank.decode.values import ABSENT, categories_of, id_of, steps_of
 from streamrank.errors import EventError, SettingError
+from streamrank.intake import Intake
 from streamrank.scale import Scale
 from streamrank.settings import Ranking
 
-__all__ = ["Page", "Prior", "Ranker", "Row"]
-
-_BUFFERED = 4096
-_SLICE = 1 << 16
-
-
-class Page(NamedTuple):
-    """Rows of the board, and the state that they all come from."""
-
-    prior: Prior
-    items: int
-    """How many items have a live vote."""
-    votes: int
-    rows: list[Row]
-
-    def document(self) -> dict[str, Any]:
-        """Return the page as plain data: the JSON of the command line and of HTTP."""
-        rows = [row._asdict() for row in self.rows]
-        return {
-            "prior": self.prior._asdict(),
-            "items": self.items,
-            "votes": self.votes,
-            "rows": rows,
-        }
-
-
-class Lookup(NamedTuple):
-    """One item. With votes and no row, it has not enough votes to be on the board."""
-
-    row: Row | None
-    votes: int
-    prior: Prior
+__all__ = ["Explanation", "Page", "Prior", "Ranker", "Row"]
 
 
 class Ranker:
@@ -70,37 +40,47 @@ class Ranker:
     ['B', 'A']
     """
 
-    def __init__(self, scale: Any, method: str = "bayes", **settings: Any) -> None:
-        self._scale = Scale.parse(scale)
-        self._settings = chosen = Ranking(method=method, **settings)
-        for name in "prior_mean", "positive_above":
-            value = getattr(chosen, name)
-            if isinstance(value, float) and not self._scale.low <= value <= self._scale.high:
-                raise SettingError(f"{name} {value:g} is outside the scale {self._scale}")
-        above = self._scale.middle if chosen.positive_above is None else chosen.positive_above
+    def __init__(self, scale: Any, method: str | None = None, **settings: Any) -> None:
+        self.scale = Scale.parse(scale)
+        scoring = self._scoring(method, settings)
+        self._intake = Intake(scoring)
+        self._see_by(scoring)
 
-        self._ledger = Ledger()
-        self._tallies = Tallies(self._scale, above)
-        self._board = Board(
-            self._tallies, self._ledger.items, choose_method(chosen), chosen.min_votes
-        )
-        self._prior = current_prior(self._tallies.totals, self._scale, chosen)
-        self._buffer: list[tuple[bytes, bytes, bytes, int, int]] = []
-        self._refresh_at = monotonic() + chosen.refresh
-        self._lock = threading.RLock()
+    def under(self, method: str | None = None, **settings: Any) -> "Ranker":
+        """Return a ranker of the same votes, now and later, with other settings, in O(1).
+
+        Settings that are not given have their defaults, but `positive_above` stays as it is.
+        """
+        own = self._view.scoring.settings
+        scoring = self._scoring(method, {"positive_above": own.positive_above} | settings)
+        if scoring.settings.positive_above != own.positive_above:
+            raise SettingError("positive_above decides how votes are counted, so it cannot change")
+        if len(scoring.settings.level_values or ()) not in (0, self._intake.store.tallies.levels):
+            raise SettingError("level_values needs counts per level; give it to the first Ranker")
+        other = copy(self)
+        other._see_by(scoring)
+        return other
 
     def vote(
-        self, item: Any, rating: Any, user: Any = None, time: Any = None, vote_id: Any = None
+        self,
+        item: Any,
+        rating: Any,
+        user: Any = None,
+        time: Any = None,
+        vote_id: Any = None,
+        category: Any = None,
     ) -> None:
         """Count a vote, in O(1). It replaces an earlier one of the same key.
 
         The key is `vote_id`, or else `user` and `item`. With neither, every vote counts.
+        `category` is one or a list, and replaces the item's earlier ones.
         """
         ids = id_of(item, "item"), id_of(user, "user"), id_of(vote_id, "vote_id")
-        steps = steps_of(rating, self._scale)
+        steps = steps_of(rating, self.scale)
         if not ids[0] or steps == ABSENT:
             raise EventError(NO_RATING if ids[0] else NO_ITEM)
-        self._add((*ids, steps, time_of(time)))
+        named = b"" if category is None else categories_of(category)
+        self._intake.add((*ids, named, steps, time_of(time)))
 
     def retract(
         self, item: Any = None, user: Any = None, time: Any = None, vote_id: Any = None
@@ -109,108 +89,141 @@ class Ranker:
         ids = id_of(item, "item"), id_of(user, "user"), id_of(vote_id, "vote_id")
         if not ids[2] and not (ids[0] and ids[1]):
             raise EventError(NO_ITEM if ids[1] else NO_KEY)
-        self._add((*ids, RETRACT, time_of(time)))
+        self._intake.add((*ids, b"", RETRACT, time_of(time)))
 
     def vote_many(
-        self, items: Any, ratings: Any, users: Any = None, times: Any = None, vote_ids: Any = None
+        self,
+        items: Any,
+        ratings: Any,
+        users: Any = None,
+        times: Any = None,
+        vote_ids: Any = None,
+        categories: Any = None,
     ) -> None:
         """Count columns of votes: lists, or NumPy, Arrow, pandas or Polars columns.
 
         If any row is bad, EventError names it and none is counted.
         """
-        given = {
-            "item": items,
-            "rating": ratings,
-            "user": users,
-            "time": times,
-            "vote_id": vote_ids,
-        }
-        if any(isinstance(column, str | bytes) for column in given.values()):
-            raise EventError("vote_many takes columns, not single texts")
-        fields = {name: as_column(column) for name, column in given.items() if column is not None}
-        sizes = {name: len(column) for name, column in fields.items()}
-        if len(set(sizes.values())) != 1:
-            raise EventError(f"the columns differ in length: {sizes}")
+        given = {"user": users, "time": times, "vote_id": vote_ids, "category": categories}
+        self.fold(
+            *decoded(partial(validate, scale=self.scale), item=items, rating=ratings, **given)
+        )
 
-        rows, slices = np.arange(max(sizes.values())), []
-        for start in range(0, len(rows), _SLICE):
-            part = {name: column[start : start + _SLICE] for name, column in fields.items()}
-            events, rejects, _ = validate(Found(part, rows[start : start + _SLICE]), self._scale)
-            if rejects:
-                raise EventError(f"row {min(rejects)}: {rejects[min(rejects)]}")
-            slices.append(events)
-        self.fold(*slices)
+    def seed(
+        self, items: Any, *, cut_off: Any = None, categories: Any = None, **totals: Any
+    ) -> None:
+        """Add totals to these items: `count` with one of `positive`, `sum` and `mean`; `positive`
+        with `negative`; or `levels`, a list with a column for each, the worst first.
+
+        If they already hold the votes up to some time, give it as `cut_off`, before any vote.
+        """
+        check_shape(totals)
+        totals |= {level_role(at): column for at, column in enumerate(totals.pop("levels", ()))}
+        check = partial(validate_totals, scale=self.scale)
+        parts = decoded(check, item=items, category=categories, **totals)
+        self.fold_totals(*parts, cut_off=time_of(cut_off))
+
+    def set_catalogue(
+        self, items: Any, names: Any = None, categories: Any = None, available: Any = None
+    ) -> None:
+        """Replace the catalogue with these columns, in O(items). No vote is affected."""
+        given = {"name": names, "category": categories, "available": available}
+        self.fold_catalogue(joined(decoded(validate_catalogue, item=items, **given)))
 
     def fold(self, *slices: Events) -> None:
-        """Count decoded events as one step. This is for replay and the service, not for users."""
-        with self._lock:
-            self._flush()
+        """Count decoded events as one step. The `fold` methods are not for users."""
+        with self._intake.lock:
             for events in slices:
-                self._apply(events)
+                self._intake.flush().apply(events)
 
-    def top(self, n: int = 10, offset: int = 0) -> list[Row]:
-        """Return the best `n` rows after the first `offset`.
+    def fold_totals(self, *parts: Totals, cut_off: int = NO_TIME) -> None:
+        with self._intake.lock:
+            for totals in parts:
+                if totals.levels is None:
+                    self._view.scoring.check_sums_suffice()
+                self._intake.flush().add_totals(totals, cut_off)
 
-        It costs O(n + offset + votes since the last read), and O(items) when it refreshes.
+    def fold_catalogue(self, catalogue: Catalogue) -> None:
+        with self._intake.lock:
+            self._intake.flush().set_catalogue(catalogue)
+
+    def top(self, n: int = 10, offset: int = 0, category: Any = None) -> list[Row]:
+        """Return the best `n` rows after the first `offset`, of all items or of one category.
+
+        It costs O(n + offset + items changed since the last read), and O(items) at a refresh.
         """
-        if n < 0 or offset < 0:
-            raise SettingError(f"n and offset must not be negative; they are {n} and {offset}")
-        with self._lock:
-            self._flush()
-            if (now := monotonic()) >= self._refresh_at:
-                self._refresh_at = now + self._settings.refresh
-                self._board.refresh(self._prior)
-            return self._board.page(offset, offset + n, self._prior)
+        return self._page(n, offset, category).rows.copy()
 
-    def page(self, n: int = 10, offset: int = 0) -> Page:
-        """Return `top(n, offset)` with the prior and the counts of the same moment."""
-        with self._lock:
-            rows = self.top(n, offset)
-            return Page(self._prior, self._tallies.totals.items, self._tallies.totals.votes, rows)
+    def page(self, n: int = 10, offset: int = 0, category: Any = None) -> Page:
+        """Return `top(n, offset, category)` with the prior and the counts of the same moment."""
+        prior, items, votes, rows = self._page(n, offset, category)
+        return Page(prior, items, votes, rows.copy())
 
-    def get(self, item: Any) -> Row | None:
-        """Return an item's row in O(items), or None if it has no votes or under `min_votes`."""
-        return self.look_up(item).row
+    def rerank(self, items: Any, own_prior: bool = True) -> Page:
+        """Rank just these items, such as search results, by default under a prior made from them.
 
-    def look_up(self, item: Any) -> Lookup:
-        """Return `get(item)`, with the item's number of votes and the prior of the same moment."""
-        with self._lock:
-            self._flush()
-            slot = self._ledger.items.find(id_of(item, "item"))
-            if slot < 0:
-                return Lookup(None, 0, self._prior)
-            return Lookup(
-                self._board.row(slot, self._prior), self._tallies.votes(slot), self._prior
-            )
+        One with no votes is returned too, and an unavailable one is not.
+        """
+        if isinstance(items, str | bytes):
+            raise EventError("rerank takes a collection of items, not a single one")
+        ids = [id_of(item, "item") for item in as_list(as_column(items))]
+        if not all(ids):
+            raise EventError(NO_ITEM)
+        with self._intake.lock:
+            return self._settled().rerank(Texts.of(ids), own_prior)
+
+    def get(self, item: Any, category: Any = None) -> Row | None:
+        """Return an item's row in O(items), or None if it is not on the board."""
+        return self.look_up(item, category).row
+
+    def look_up(self, item: Any, category: Any = None) -> Lookup:
+        """Return `get(item)`, with the item's votes, the prior, and any reason for no row."""
+        with self._intake.lock:
+            return self._settled().look_up(id_of(item, "item"), _named(category))
+
+    def explain(self, item: Any, category: Any = None) -> Explanation | None:
+        """Take an item's score apart, in O(items). Return None if it has no live vote."""
+        with self._intake.lock:
+            return explain(self._settled(), id_of(item, "item"), _named(category))
+
+    def categories(self) -> list[str]:
+        """Return the categories that have an item with a live vote, in order."""
+        with self._intake.lock:
+            return self._settled().categories()
+
+    def refresh(self) -> None:
+        """Move a held prior now, instead of at the next refresh."""
+        with self._intake.lock:
+            self._refresh_at = 0.0
+            self._settled()
 
     @property
     def prior(self) -> Prior:
-        """The current prior: `.mean` is μ and `.weight` is C."""
-        return self.page(0).prior
+        """The prior in use: `.mean` is μ and `.weight` is C."""
+        return self._page(0, 0, None).prior
 
-    def _add(self, event: tuple[bytes, bytes, bytes, int, int]) -> None:
-        with self._lock:
-            self._buffer.append(event)
-            if len(self._buffer) >= _BUFFERED:
-                self._flush()
+    def _scoring(self, method: Any, settings: dict[str, Any]) -> Scoring:
+        return Scoring(self.scale, Ranking(method=method, **settings))
 
-    def _flush(self) -> None:
-        if self._buffer:
-            items, users, vote_ids, ratings, times = zip(*self._buffer, strict=True)
-            self._buffer = []
-            self._apply(
-                Events(
-                    Texts.of(items),
-                    Texts.of(users) if any(users) else None,
-                    Texts.of(vote_ids) if any(vote_ids) else None,
-                    np.array(ratings, np.int32),
-                    np.array(times, np.int64),
-                    np.zeros(len(items), np.int32),
-                )
-            )
+    def _see_by(self, scoring: Scoring) -> None:
+        self._view, self._refresh_at = View(self._intake.store, scoring), 0.0
 
-    def _apply(self, events: Events) -> None:
-        deltas = self._ledger.apply(events)
-        self._tallies.add(deltas, self._ledger.items.count)
-        self._board.touch(deltas["item"])
-        self._prior = current_prior(self._tallies.totals, self._scale, self._settings)
+    def _page(self, n: int, offset: int, category: Any) -> Page:
+        if n < 0 or offset < 0:
+            raise SettingError(f"n and offset must not be negative; they are {n} and {offset}")
+        with self._intake.lock:
+            return self._settled().page(n, offset, _named(category))
+
+    def _settled(self) -> View:
+        store, view = self._intake.flush(), self._view
+        store.settle()
+        if store.only_sums:  # Another ranker of the same votes may have brought them.
+            view.scoring.check_sums_suffice()
+        if (now := monotonic()) >= self._refresh_at:
+            self._refresh_at = now + view.scoring.settings.refresh
+            view.refresh()
+        return view
+
+
+def _named(category: Any) -> str | None:
+    return None if category is None else id_of(category, "category").decode().strip()

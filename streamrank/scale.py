@@ -43,6 +43,20 @@ class Scale:
     def middle(self) -> float:
         return (self.low + self.high) / 2
 
+    def levels(self, count: int | None = None) -> list[float]:
+        """Return `count` evenly spaced ratings from end to end; by default, whole or half stars.
+
+        >>> Scale(0.5, 2).levels(), Scale(0, 100).levels(3)
+        ([0.5, 1.0, 1.5, 2.0], [0.0, 50.0, 100.0])
+        """
+        span = self.high - self.low
+        count = count or 1 + round(span * (2 if self.low % 1 or self.high % 1 else 1))
+        if count < 2 or span / (count - 1) % 0.5:
+            raise SettingError(
+                f"the scale {self} cannot have {count} levels that are whole or half points apart"
+            )
+        return [self.low + span * level / (count - 1) for level in range(count)]
+
     def holds(self, rating: Any) -> Any:
         """Tell whether a number, or each number of an array, is on the scale."""
         if self.binary:

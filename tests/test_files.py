@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from streamrank import EventError, Ranker, SettingError
-from streamrank.logs import Logs
+from streamrank.logs import Reading, read_events
 from streamrank.replay import replay
 from streamrank.scale import Scale
 from streamrank.settings import Fields
@@ -27,7 +27,7 @@ def read(tmp_path):
     def read(content, name="votes.csv", skip_bad=False, announce=print, **fields):
         path = tmp_path / name
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        logs = Logs([str(path)], Fields(**fields), Scale(1, 5), skip_bad, announce)
+        logs = read_events([str(path)], Fields(**fields), Reading(Scale(1, 5), skip_bad, announce))
         return [event for events in logs for event in as_tuples(events)]
 
     return read
@@ -74,7 +74,7 @@ def test_data_that_looks_like_column_numbers_is_not_a_header(read):
 
 def test_retractions_have_no_say_in_the_scale(tmp_path):
     (path := tmp_path / "votes.csv").write_text("item,user,rating,op\nA,u,4,\nA,u,0,retract\n")
-    assert Logs([str(path)], Fields(), None, False).scale == Scale(1, 5)
+    assert read_events([str(path)], Fields(), Reading(None, False).scale == Scale(1, 5))
 
 
 def test_parquet_with_typed_and_nested_columns(read):

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from streamrank import Ranker
-from streamrank.core import board, methods
+from streamrank.core import board, methods, scores
 from tests.support.recount import Event, assert_same, recount
 from tests.support.streams import Decoder, cast, stream
 
@@ -92,7 +92,8 @@ def test_votes_on_other_items_reorder_the_top_without_a_refresh():
 
 
 def test_a_method_with_no_drift_bound_is_still_exact(monkeypatch):
-    monkeypatch.setattr("streamrank.ranker.choose_method", lambda _: methods.Method(methods.bayes))
+    method = methods.Method(scores.bayes)
+    monkeypatch.setattr("streamrank.core.scoring.choose_method", lambda *_: method)
     events, ranker = stream(random.Random(0), 150, STARS), Ranker(scale=(1, 5))
     for seen, event in enumerate(events, 1):
         cast(ranker, event)

@@ -11,6 +11,7 @@ from streamrank.core import ids, jit
 from streamrank.core.events import Texts
 from streamrank.core.keys import KeyTable
 from streamrank.core.ledger import DELTA
+from streamrank.core.sums import Sums
 from streamrank.core.tallies import Tallies
 from streamrank.scale import STEPS, WIDEST, Scale
 from tests.support.programs import run
@@ -53,11 +54,14 @@ def test_tallies_hold_billions_of_votes(kernels, rating):
     """A delta's sign stands in for that many equal votes."""
     tallies, many = Tallies(Scale(0, rating), 1), 2 * 10**9
     delta = np.array([(0, rating * STEPS, many, 0)], DELTA)
+    tallies.make_room(1)
     for _ in range(25):
-        tallies.add(delta, slots=1)
-    stats, n = tallies.all(), 25 * many
+        tallies.add(delta)
+    stats, n = tallies.of(None), 25 * many
     assert (stats.n[0], stats.k[0], stats.sum[0]) == (n, n, n * rating)
     assert stats.squares[0] == pytest.approx(n * rating**2, rel=1e-14)
+    sums = Sums.of(stats.rows)
+    assert (sums.mean_of_means, sums.votes_squared, sums.deviations()) == (rating, n * n, (0, 0))
 
 
 def test_a_small_input_does_not_load_the_compiler():
@@ -75,5 +79,10 @@ def test_every_way_in_shares_one_compiled_form_of_each_kernel():
     ranker = Ranker((1, 5))
     ranker.vote("A", 5, vote_id=1)
     ranker.vote_many(np.arange(9)[::2], np.ones(5), users=list("abcde"), times=range(5))
-    assert ranker.get("A").votes == 1
+    ranker.vote("A", 5, vote_id=1, category="c")
+    ranker.set_catalogue(["A", "B"], categories=["d", "e"], available=[True, False])
+    ranker.seed(["C"], levels=[[1]] * 5, categories=["d"])
+    assert (
+        ranker.get("A", "d").votes == ranker.rerank(["A"]).votes == ranker.explain("A").votes == 1
+    )
     assert [len(kernel.run.signatures) for kernel in jit._kernels] == [1] * len(jit._kernels)

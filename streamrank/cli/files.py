@@ -1,44 +1,107 @@
 """The commands that read log files."""
 
 import logging
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from streamrank.cli import options
+from streamrank.cli.options import option
 from streamrank.cli.terminal import progress
+from streamrank.errors import SettingError
 from streamrank.scale import Scale
 from streamrank.settings import Fields, Ranking
 
+if TYPE_CHECKING:
+    from streamrank.ranker import Ranker
+
 log = logging.getLogger("streamrank")
+
+
+def ranked(files: Sequence[str], given: dict[str, Any], **ranking: Any) -> "Ranker":
+    """Load files as a command's keywords say. `ranking` overrides some of them."""
+    from streamrank.load import load
+    from streamrank.logs import Reading
+
+    ranking = options.given(Ranking, given) | ranking
+    Ranking(**ranking)  # A mistake here need not wait for the files.
+    with progress(files, "Replaying") as on_read:
+        reading = Reading(given["scale"], given["skip_bad"], on_read=on_read)
+        ranker = load(files, options.inputs(given), reading, **ranking)
+    if given["in_category"] is not None or given.get("per_category"):
+        _check_category(given["in_category"], ranker.categories())
+    return ranker
+
+
+def _check_category(wanted: str | None, known: list[str]) -> None:
+    if not known:
+        raise SettingError("no rated item has a category; see --category and --catalogue")
+    if wanted is not None and wanted.strip() not in known:
+        some = ", ".join(map(repr, known[:30])) + ", ..." * (len(known) > 30)
+        raise SettingError(f"no rated item is in the category {wanted!r}; there are {some}")
 
 
 @click.command()
 @options.files
 @options.scale(required=False)
 @options.top
+@options.in_category
+@option("--per-category", is_flag=True, help="Show the top of every category.")
+@option(
+    "--among",
+    multiple=True,
+    type=options.Unsplit(),
+    metavar="ITEM",
+    help="Rank only these items, under a prior made from them. Repeatable.",
+)
 @options.output
 @options.skip_bad
-@options.settings_of(Ranking)
-@options.settings_of(Fields)
-def replay(
-    files: tuple[str, ...], scale: Scale | None, top: int, skip_bad: bool, **rest: Any
-) -> None:
-    """Rank the votes in log files.
+@options.settings_of(Ranking, *options.INPUT_GROUPS)
+def replay(files: tuple[str, ...], top: int, among: tuple[str, ...], **rest: Any) -> None:
+    """Rank the votes in log files, or tables of totals.
 
     A FILE is CSV, JSON Lines or Parquet, and - is standard input. Usual field names are recognised.
     """
-    from streamrank.cli.output import render
-    from streamrank.logs import Logs
-    from streamrank.ranker import Ranker
-    from streamrank.replay import replay
+    from streamrank.cli.output import render, render_categories
 
-    with progress(files, "Replaying") as on_read:
-        logs = Logs(files, Fields(**options.given(Fields, rest)), scale, skip_bad, on_read=on_read)
-        ranker = Ranker(logs.scale, **options.given(Ranking, rest))
-        replay(logs, ranker)
-    click.echo(render(ranker.page(top).document(), rest["format"]))
+    if bool(among) + rest["per_category"] + (rest["in_category"] is not None) > 1:
+        raise click.UsageError("give only one of --in-category, --per-category and --among")
+    ranker = ranked(files, rest)
+    if rest["per_category"]:
+        pages = {name: ranker.page(top, 0, name).document() for name in ranker.categories()}
+        click.echo(render_categories(pages, rest["format"]))
+    else:
+        page = ranker.rerank(among) if among else ranker.page(top, 0, rest["in_category"])
+        click.echo(render(page.document(), rest["format"]))
+
+
+@click.command()
+@click.argument("subject", metavar="ITEM")
+@click.argument("files", nargs=-1, metavar="[FILE...]")
+@options.url
+@options.scale(required=False)
+@options.in_category
+@option("--format", type=click.Choice(["table", "json"], case_sensitive=False), default="table")
+@options.skip_bad
+@options.settings_of(Ranking, *options.INPUT_GROUPS)
+def explain(subject: str, files: tuple[str, ...], url: str, **rest: Any) -> None:
+    """Say why an item has its score, and what would move it up.
+
+    It ranks the FILEs as `replay` does. With none, it asks a running server.
+    """
+    from streamrank.cli.client import fetch_explanation
+    from streamrank.cli.explanation import render_explanation
+
+    if not files:
+        options.refuse_flags(Ranking, "the server's own settings apply; give a FILE to try others")
+        document = fetch_explanation(url, subject, rest["in_category"])
+    elif explanation := ranked(files, rest).explain(subject, rest["in_category"]):
+        document = explanation.document()
+    else:
+        raise SettingError(f"item {subject!r} has no live vote")
+    click.echo(render_explanation(document, rest["format"]))
 
 
 @click.command()
@@ -59,16 +122,17 @@ def publish(
     import shlex
     from collections import deque
 
-    from streamrank.logs import Logs
+    from streamrank.logs import Reading, read_events
     from streamrank.publish import publish
 
     fields = Fields(**rest)
     if not skip_bad and all(Path(path).is_file() for path in files):
         # Sent records cannot be taken back, so find a bad one before sending any.
         with progress(files, "Checking") as on_read:
-            deque(Logs(files, fields, scale, skip_bad, lambda notice: None, on_read), maxlen=0)
+            quietly = Reading(scale, skip_bad, lambda notice: None, on_read)
+            deque(read_events(files, fields, quietly), maxlen=0)
     with progress(files, "Publishing") as on_read:
-        logs = Logs(files, fields, scale, skip_bad, on_read=on_read)
+        logs = read_events(files, fields, Reading(scale, skip_bad, on_read=on_read))
         sent = asyncio.run(publish(logs, kafka, topic))
     serve = ["streamrank", "serve", "--kafka", kafka, "--topic", topic, "--scale", str(logs.scale)]
     serve += ["--vote-id", "vote_id"] if fields.vote_id else []

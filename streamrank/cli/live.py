@@ -31,33 +31,44 @@ log = logging.getLogger("streamrank")
     metavar="DIR",
     help="Reserved for checkpoints. Nothing is saved yet: each start recounts the topic.",
 )
-@options.settings_of(Ranking)
-@options.settings_of(Fields)
+@option("--skip-bad", is_flag=True, help="Leave out bad rows of the seed and the catalogue.")
+@options.settings_of(Ranking, *options.INPUT_GROUPS)
 def serve(kafka: str, topic: str, scale: Scale, host: str, port: int, **rest: Any) -> None:
     """Rank a Kafka topic live, and answer over HTTP."""
     from streamrank.decode.mapping import Mapping
+    from streamrank.decode.names import event_names
+    from streamrank.load import prepare
+    from streamrank.logs import Reading
     from streamrank.ranker import Ranker
     from streamrank.service import server
+    from streamrank.service.catalogue import CatalogueWatch
     from streamrank.service.pipeline import Pipeline
     from streamrank_consumers.group import report
     from streamrank_consumers.kafka import read_topic
 
-    ranker = Ranker(scale, **options.given(Ranking, rest))
-    mapping = Mapping(Fields(**options.given(Fields, rest)), topic, log.info)
+    ranker, inputs = Ranker(scale, **options.given(Ranking, rest)), options.inputs(rest)
+    if inputs.totals.columns and not inputs.totals.seed:
+        raise click.UsageError("the columns of totals need a --seed to be read from")
+    mapping = Mapping(event_names(inputs.fields), topic, log.info)
+    watch = CatalogueWatch(inputs.catalogue, ranker, rest["skip_bad"])
+    prepare(ranker, inputs, Reading(skip_bad=rest["skip_bad"]))
 
     async def run() -> None:
         async with read_topic(kafka, topic) as source:
             pipeline = Pipeline(source, mapping, scale, ranker)
-            reports = partial(report, kafka, topic, rest["group"], pipeline.position)
-            await server.serve(pipeline, host, port, *[reports] if rest["group"] else [])
+            beside: list[Any] = [watch.run] if inputs.catalogue.catalogue else []
+            if rest["group"]:
+                beside.append(partial(report, kafka, topic, rest["group"], pipeline.position))
+            await server.serve(pipeline, host, port, *beside)
 
     server.until_signalled(run())
 
 
 @click.command()
-@option("--url", metavar="URL", default=f"http://127.0.0.1:{DEFAULT_PORT}", help="The server.")
+@options.url
 @option("--watch", is_flag=True, help="Keep the board up to date, until Ctrl-C.")
 @options.top
+@options.in_category
 @options.output
 def top(url: str, watch: bool, top: int, **rest: Any) -> None:
     """Show the board of a running server."""
@@ -68,7 +79,7 @@ def top(url: str, watch: bool, top: int, **rest: Any) -> None:
     from streamrank.cli.output import render
 
     def board() -> tuple[str, str]:
-        page, warning = fetch_board(url, top)
+        page, warning = fetch_board(url, top, rest["in_category"])
         return render(page, rest["format"]), warning
 
     if not watch:
@@ -100,6 +111,7 @@ def demo(seconds: float | None, port: int, top: int, **rest: Any) -> None:
 
     from streamrank.cli.output import render
     from streamrank.decode.mapping import Mapping
+    from streamrank.decode.names import event_names
     from streamrank.ranker import Ranker
     from streamrank.service import server
     from streamrank.service.pipeline import Pipeline
@@ -107,7 +119,8 @@ def demo(seconds: float | None, port: int, top: int, **rest: Any) -> None:
 
     scale = Scale(1.0, 5.0)
     ranker = Ranker(scale, **rest)
-    pipeline = Pipeline(Simulation(), Mapping(Fields(), "demo", lambda notice: None), scale, ranker)
+    mapping = Mapping(event_names(Fields()), "demo", lambda notice: None)
+    pipeline = Pipeline(Simulation(), mapping, scale, ranker)
 
     async def draw() -> None:
         with screen() as show:

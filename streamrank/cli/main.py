@@ -14,7 +14,7 @@ from streamrank_consumers.errors import SourceError
 
 
 @click.group(
-    commands=[live.demo, files.replay, live.serve, files.publish, live.top],
+    commands=[live.demo, files.replay, files.explain, live.serve, files.publish, live.top],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="streamrank")

@@ -7,8 +7,10 @@ from typing import Any, TypeVar
 import click
 
 from streamrank.scale import Scale
+from streamrank.settings import CatalogueFields, Fields, Inputs, TotalFields
 
 DEFAULT_PORT = 8080
+INPUT_GROUPS = Fields, TotalFields, CatalogueFields
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
@@ -18,18 +20,18 @@ def option(flag: str, **details: Any) -> Callable[[_Command], _Command]:
     return click.option(flag, envvar=variable, show_default=True, **details)
 
 
-def settings_of(group: type) -> Callable[[_Command], _Command]:
-    """Give a command a flag for each field of a class of settings."""
+def settings_of(*groups: type) -> Callable[[_Command], _Command]:
+    """Give a command a flag for each field of these classes of settings."""
 
     def decorate(command: _Command) -> _Command:
-        for setting in reversed(fields(group)):
+        for setting in reversed([setting for group in groups for setting in fields(group)]):
+            value = {"type": Unsplit(), "metavar": setting.metadata["metavar"]}
             command = option(
                 "--" + setting.name.replace("_", "-"),
-                type=_Unsplit(),
                 default=setting.default,
                 multiple=setting.default == (),
-                metavar=setting.metadata["metavar"],
                 help=setting.metadata["help"],
+                **{"is_flag": True} if setting.default is False else value,
             )(command)
         return command
 
@@ -41,7 +43,21 @@ def given(group: type, values: dict[str, Any]) -> dict[str, Any]:
     return {setting.name: values[setting.name] for setting in fields(group)}
 
 
-class _Unsplit(click.types.StringParamType):
+def inputs(values: dict[str, Any]) -> Inputs:
+    """Pick the settings that describe files from a command's keywords."""
+    groups: list[Any] = [group(**given(group, values)) for group in INPUT_GROUPS]
+    return Inputs(*groups)
+
+
+def refuse_flags(group: type, reason: str) -> None:
+    """Stop if the command line itself gives any of these settings."""
+    for setting in fields(group):
+        source = click.get_current_context().get_parameter_source(setting.name)
+        if source is click.core.ParameterSource.COMMANDLINE:
+            raise click.UsageError(f"--{setting.name.replace('_', '-')} has no effect: {reason}")
+
+
+class Unsplit(click.types.StringParamType):
     envvar_list_splitter = "\n"  # A value of --where may hold spaces.
 
 
@@ -66,13 +82,15 @@ skip_bad = option(
     "--skip-bad", is_flag=True, help="Count bad records and go on, instead of stopping."
 )
 kafka = option("--kafka", required=True, metavar="HOST:PORT", help="Brokers, split by commas.")
+url = option("--url", metavar="URL", default=f"http://127.0.0.1:{DEFAULT_PORT}", help="The server.")
 topic = option("--topic", required=True, metavar="T", help="The topic of votes.")
 top = option(
     "--top", type=click.IntRange(0), metavar="N", default=10, help="How many rows to show."
 )
+in_category = option("--in-category", metavar="NAME", help="Rank only this category.")
 output = option(
     "--format",
     type=click.Choice(["table", "json", "csv"], case_sensitive=False),
     default="table",
-    help="How to print the board.",
+    help="How to print the result.",
 )

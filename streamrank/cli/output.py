@@ -1,53 +1,57 @@
-"""A page of the board as a table, JSON or CSV. Ids are users' text, and stay text in each."""
+"""Pages of the board as a table, JSON or CSV."""
 
-import csv
-import io
 import json
-import re
 from typing import Any
 
-from rich.cells import cell_len
+from streamrank.cli.tables import aligned, as_csv, counted, printable
 
-_COLUMNS = "rank", "item", "score", "votes", "mean"
-_FORMULA = re.compile(r"(?![+-]?\d+(\.\d+)?\Z)(\s*[=+\-@]|[\t\r])")
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+_FORMATS = {
+    "rank": "d",
+    "item": "s",
+    "score": ".4f",
+    "votes": ",",
+    "mean": ".3f",
+    "low": ".4f",
+    "high": ".4f",
+    "name": "s",
+}
+_ALWAYS = "rank", "item", "score", "votes", "mean"
 
-
-def render(page: dict[str, Any], form: str) -> str:
-    return {"table": _table, "json": _json, "csv": _csv}[form](page)
-
-
-def _json(page: dict[str, Any]) -> str:
-    return json.dumps(page, indent=2)
-
-
-def _csv(page: dict[str, Any]) -> str:
-    lines = [",".join(_COLUMNS)]
-    for row in page["rows"]:
-        item = "'" + row["item"] if _FORMULA.match(row["item"]) else row["item"]
-        line = io.StringIO()
-        csv.writer(line).writerow({**row, "item": item}[column] for column in _COLUMNS)
-        lines.append(line.getvalue().removesuffix("\r\n"))
-    return "\n".join(lines)
+_Document = dict[str, Any]
 
 
-def _table(page: dict[str, Any]) -> str:
-    if not page["votes"]:
+def render(page: _Document, form: str) -> str:
+    if form == "json":
+        return json.dumps(page, indent=2)
+    return _csv(page["rows"]) if form == "csv" else _table(page)
+
+
+def render_categories(pages: dict[str, _Document], form: str) -> str:
+    if form == "json":
+        return json.dumps({"categories": pages}, indent=2)
+    if form == "csv":
+        rows = [row | {"category": name} for name, page in pages.items() for row in page["rows"]]
+        return _csv(rows, "category")
+    return "\n\n\n".join(f"{printable(name)}\n\n{_table(page)}" for name, page in pages.items())
+
+
+def _columns(rows: list[_Document]) -> list[str]:
+    return [name for name in _FORMATS if name in _ALWAYS or any(name in row for row in rows)]
+
+
+def _csv(rows: list[_Document], *first: str) -> str:
+    columns = [*first, *_columns(rows)]
+    return as_csv(columns, (map(row.get, columns) for row in rows))
+
+
+def _table(page: _Document) -> str:
+    if not page["votes"] and not page["rows"]:
         return "No votes."
-    rows: list[tuple[str, ...]] = [_COLUMNS]
-    for row in page["rows"]:
-        item = _CONTROL.sub(lambda found: repr(found[0])[1:-1], row["item"])
-        numbers = f"{row['score']:.4f}", f"{row['votes']:,}", f"{row['mean']:.3f}"
-        rows.append((str(row["rank"]), item, *numbers))
-    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
-
-    def aligned(cell: str, column: int) -> str:
-        padding = " " * (widths[column] - cell_len(cell))
-        return cell + padding if _COLUMNS[column] == "item" else padding + cell
-
-    lines = ["  ".join(aligned(cell, column) for column, cell in enumerate(row)) for row in rows]
+    columns = _columns(page["rows"])
+    cells = (
+        ["" if row.get(name) is None else format(row[name], _FORMATS[name]) for name in columns]
+        for row in page["rows"]
+    )
+    counts = f"{counted(page['votes'], 'vote')} on {counted(page['items'], 'item')}"
     prior = f"prior mean {page['prior']['mean']:.4f}, weight {page['prior']['weight']:.2f}"
-    counts = [
-        f"{page[kind]:,} {kind[:-1] if page[kind] == 1 else kind}" for kind in ("votes", "items")
-    ]
-    return "\n".join([*lines, "", f"{' on '.join(counts)}; {prior}"])
+    return f"{aligned(columns, cells, left=('item', 'name'))}\n\n{counts}; {prior}"

@@ -1,8 +1,10 @@
 """The flat arrays that all state is made of."""
 
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 Bools = NDArray[np.bool_]
@@ -11,6 +13,7 @@ Floats = NDArray[np.float64]
 Int32s = NDArray[np.int32]
 Int64s = NDArray[np.int64]
 UInt32s = NDArray[np.uint32]
+Slots = Int32s | Int64s
 
 _Array = TypeVar("_Array", bound=NDArray[Any])
 
@@ -23,3 +26,25 @@ def grown(array: _Array, length: int) -> _Array:
     longer: Any = np.zeros((max(length, 4 * len(array)), *array.shape[1:]), array.dtype)
     longer[: len(array)] = array
     return longer  # type: ignore[no-any-return]
+
+
+def distinct(columns: Sequence[Floats]) -> tuple[Int64s, Int32s]:
+    """Return one row for each different set of values, and for each row which of those it equals.
+
+    >>> [part.tolist() for part in distinct([np.array([7.0, 8, 7]), np.zeros(3)])]
+    [[2, 1], [0, 1, 0]]
+    """
+    rows = np.column_stack(columns)
+    kind, buffers = pa.binary(rows.itemsize * len(columns)), [None, pa.py_buffer(rows)]
+    coded = pa.Array.from_buffers(kind, len(rows), buffers).dictionary_encode()
+    codes, examples = coded.indices.to_numpy(), np.empty(len(coded.dictionary), np.int64)
+    examples[codes] = np.arange(len(rows))
+    return examples, codes
+
+
+def once_each(function: Callable[..., Floats], *columns: Floats) -> Floats:
+    """Return `function(*columns)` for a dear function of rows that often repeat."""
+    if np.size(columns[0]) <= 32:
+        return function(*columns)
+    examples, codes = distinct(columns)
+    return function(*(column[examples] for column in columns))[codes]

@@ -1,18 +1,17 @@
-"""The leaderboard. Every read equals a recount under the prior that it is given.
+"""The order of all items, or of a category. Every read equals a recount under the given prior.
 
-A fold only notes which items it touched. The next read re-scores those into the head, and the
-head corrects for the prior's drift. When it cannot, the board is refreshed from a full scan.
+A read re-scores into the head the items that changed since the last one, and the head corrects for
+the prior's drift. When it cannot, the board is refreshed from a full scan.
 """
 
 import numpy as np
 
 from streamrank.core.arrays import Floats, Int32s
 from streamrank.core.head import Head
-from streamrank.core.ids import IdTable
 from streamrank.core.methods import Method
-from streamrank.core.prior import Prior
-from streamrank.core.scan import Row, Scan
-from streamrank.core.tallies import Stats, Tallies
+from streamrank.core.results import Prior, Row
+from streamrank.core.scan import Scan
+from streamrank.core.store import Store
 
 HEAD_SIZE = 128
 """The fewest items that a refresh puts in the head."""
@@ -20,72 +19,90 @@ HEAD_SIZE = 128
 DEEPEST = 2048
 """A page that ends below this place is read from a scan, and does not enlarge the head."""
 
+_SMALL = 8  # A category with fewer items than so many heads is scanned: heads take memory.
 _FEW = 4
 _SCANS_PER_MOVE = 256  # About this many items can be scanned in the time of one move in the head.
 
 
 class Board:
-    """Orders the items that have at least `min_votes` votes. It is built when first read."""
+    """Orders the available items that have at least `min_votes` votes. Built when first read."""
 
-    def __init__(self, tallies: Tallies, ids: IdTable, method: Method, min_votes: float) -> None:
-        self._tallies, self._ids, self._method = tallies, ids, method
+    def __init__(self, store: Store, method: Method, min_votes: float, category: int) -> None:
+        """`category` is a number, or 0 for all items."""
+        self._store, self._method, self._category = store, method, category
         self._min_votes = max(min_votes, 1)
         self._size = HEAD_SIZE
         self._head: Head | None = None
-        self._touched: list[Int32s] = []
-        self._backlog = 0
-        self._last_scan: tuple[Prior, Scan] | None = None
-
-    def touch(self, slots: Int32s) -> None:
-        """Note that the tallies of these items have changed, in O(1)."""
-        self._last_scan = None
-        if self._head is not None and len(slots):
-            self._touched.append(slots)
-            self._backlog += len(slots)
-            if self._backlog > self._size + len(self._tallies) // 4:
-                self._drop_head()
+        self._position = 0  # Of the head, in the store's journal.
+        self._last_scan: tuple[int, Prior, Scan] | None = None
 
     def refresh(self, prior: Prior) -> None:
-        """Re-key the board under `prior`, in O(items), unless it is keyed so already."""
-        if self._head is not None and self._head.prior != prior:
-            self._rebuild(prior)
+        """Have the next read re-key the board under `prior`, unless it is keyed so already."""
+        if self._head is not None and self._head.prior != self._method.keyed_under(prior):
+            self._head = None
 
     def page(self, start: int, stop: int, prior: Prior) -> list[Row]:
-        """Return places `start` to `stop`, from 0: in O(touched + stop), or O(items) if deep."""
-        stop = min(stop, len(self._tallies))
+        """Return places `start` to `stop`, from 0: in O(changes + stop), or O(items) if deep."""
+        stop = min(stop, self._store.items.count)
         if start >= stop:
             return []
-        if stop <= DEEPEST:
+        if stop <= DEEPEST and (not self._category or self._items() >= _SMALL * HEAD_SIZE):
             self._size = max(self._size, 2 * stop)
             self._catch_up()
             rows = None if self._head is None else self._head.top(stop, prior)
             if rows is None:
                 rows = self._rebuild(prior).top(stop, prior)
-            assert rows is not None, "a new head covers the page"
-            return rows[start:]
-        return self._scan(prior).page(start, stop)
+            if rows is not None:
+                return rows[start:]
+            self._size = min(2 * self._size, 2 * DEEPEST)  # Scores are too close for its keys.
+        return self.scan(prior).page(start, stop)
 
-    def row(self, slot: int, prior: Prior) -> Row | None:
-        """Return an item's row in O(items), or None if it is off the board."""
-        if self._tallies.votes(slot) < self._min_votes:
-            return None
-        return self._scan(prior).row(slot)
+    def why_off(self, slot: int) -> str | None:
+        """Say why an item is not on the board, if it is not. An unknown one has the slot -1."""
+        store = self._store
+        if slot < 0 or not store.tallies.votes(slot):
+            return "no live vote"
+        if self._category and not store.categories.holds(self._category, np.array([slot], "i4")):
+            return "not in this category"
+        if store.unavailable is not None and store.unavailable[slot]:
+            return "unavailable"
+        return "not enough votes" if store.tallies.votes(slot) < self._min_votes else None
+
+    def scan(self, prior: Prior) -> Scan:
+        """Score every item, in O(items), unless nothing has changed since the last time."""
+        store = self._store
+        if self._last_scan is None or self._last_scan[:2] != (store.version, prior):
+            self._last_scan = None
+            slots = store.categories.items_in(self._category) if self._category else None
+            scan = Scan(self._scores(slots, prior), slots, store.tallies, store.items)
+            self._last_scan = store.version, prior, scan
+        return self._last_scan[2]
+
+    def _items(self) -> int:
+        return self._store.sums.items(self._category)
 
     def _catch_up(self) -> None:
-        """Re-score the touched items into the head, or drop it if a scan would be cheaper."""
-        head, touched = self._head, self._touched
-        if head is None or not touched:
+        """Re-score the changed items into the head, or drop it if a scan would be cheaper."""
+        head, changes = self._head, self._store.changes
+        if head is None or self._position == changes.position:
             return
-        slots = touched[0] if len(touched) == 1 else np.concatenate(touched)
-        self._touched, self._backlog = [], 0
-        if len(slots) <= _FEW and all(self._stays_out(slot, head) for slot in slots.tolist()):
-            return
-        scores = self._scores(self._tallies.of(slots), head.prior)
-        (moved,) = head.affected(slots, scores).nonzero()
+        slots, self._position = changes.since(self._position), changes.position
+        if slots is not None and self._category:
+            slots = slots[self._store.categories.holds(self._category, slots) | head.holds(slots)]
+        if slots is None or len(slots) > self._size + self._items() // 4:
+            self._head = None
+        elif len(slots) > _FEW or not all(self._stays_out(slot, head) for slot in slots.tolist()):
+            self._move(slots, head)
+
+    def _move(self, slots: Int32s, head: Head) -> None:
+        scores = self._scores(slots, head.prior)
+        if self._category:
+            scores[~self._store.categories.holds(self._category, slots)] = -np.inf
+        (moved,) = ((scores > head.floor) | head.holds(slots)).nonzero()
         if len(moved) > 1:
             moved = moved[np.unique(slots[moved], return_index=True)[1]]
-        if len(head) + len(moved) > 2 * self._size + len(self._tallies) // _SCANS_PER_MOVE:
-            self._drop_head()
+        if len(head) + len(moved) > 2 * self._size + self._items() // _SCANS_PER_MOVE:
+            self._head = None
         elif len(moved):
             head.place(slots[moved], scores[moved])
 
@@ -93,28 +110,22 @@ class Board:
         """The usual case after one vote, settled without the fixed cost of arrays."""
         if slot in head:
             return False
-        stats = self._tallies.one(slot)
+        stats = self._store.tallies.one(slot)
         return bool(
             stats.n < self._min_votes or self._method.score(stats, head.prior) <= head.floor
         )
 
-    def _drop_head(self) -> None:
-        self._head, self._touched, self._backlog = None, [], 0
-
     def _rebuild(self, prior: Prior) -> Head:
-        self._drop_head()
-        scan = self._scan(prior)
-        self._head = Head(scan, prior, self._size, self._method, self._tallies, self._ids)
-        return self._head
-
-    def _scan(self, prior: Prior) -> Scan:
-        if self._last_scan is None or self._last_scan[0] != prior:
-            scores = self._scores(self._tallies.all(), prior)
-            self._last_scan = prior, Scan(scores, self._tallies, self._ids)
-        return self._last_scan[1]
+        store, prior = self._store, self._method.keyed_under(prior)
+        head = Head(self.scan(prior), prior, self._size, self._method, store.tallies, store.items)
+        self._head, self._position = head, store.changes.position
+        return head
 
     @np.errstate(invalid="ignore", divide="ignore")  # At 0 votes, which are masked.
-    def _scores(self, stats: Stats, prior: Prior) -> Floats:
-        scores = self._method.score(stats, prior)
-        scores[stats.n < self._min_votes] = -np.inf
+    def _scores(self, slots: Int32s | None, prior: Prior) -> Floats:
+        stats, unavailable = self._store.tallies.of(slots), self._store.unavailable
+        scores, off = self._method.score(stats, prior), stats.n < self._min_votes
+        if unavailable is not None:
+            off |= unavailable[: len(off)] if slots is None else unavailable[slots]
+        scores[off] = -np.inf
         return scores

@@ -1,13 +1,13 @@
-"""Valid events as columns: what the decoder makes and the ledger takes."""
+"""Valid input as columns: what the decoder makes and the core takes."""
 
 from collections.abc import Sequence
 from itertools import accumulate
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from streamrank.core.arrays import Bytes, Int32s, Int64s
+from streamrank.core.arrays import Bools, Bytes, Floats, Int32s, Int64s
 
 RETRACT = -(2**31)
 """The rating of a retraction."""
@@ -43,6 +43,12 @@ class Texts(NamedTuple):
         buffers = pa.py_buffer(self.offsets), pa.py_buffer(self.data)
         return pa.LargeStringArray.from_buffers(len(self.offsets) - 1, *buffers)
 
+    def text(self, row: int) -> str:
+        return self.data[self.offsets[row] : self.offsets[row + 1]].tobytes().decode()
+
+    def only(self, keep: Bools) -> "Texts":
+        return Texts.from_arrow(self.to_arrow().filter(keep))
+
     def lengths(self) -> Int64s:
         return self.offsets[1:] - self.offsets[:-1]
 
@@ -53,6 +59,8 @@ class Events(NamedTuple):
     item: Texts
     user: Texts | None
     vote_id: Texts | None
+    category: Texts | None
+    """The item's categories, split by `|`."""
     rating: Int32s
     """In steps of the scale, or RETRACT."""
     time: Int64s
@@ -66,5 +74,31 @@ class Events(NamedTuple):
 
     @property
     def nbytes(self) -> int:
-        ids = [array for texts in self[:3] if texts for array in texts]
-        return sum(array.nbytes for array in (*ids, self.rating, self.time, self.partition))
+        ids = [array for texts in self[:4] if texts for array in texts]
+        return sum(array.nbytes for array in (*ids, *self[4:]))
+
+    def only(self, keep: Bools) -> "Events":
+        ids: list[Any] = [texts and texts.only(keep) for texts in self[:4]]
+        return Events._make([*ids, *(column[keep] for column in self[4:])])
+
+
+class Totals(NamedTuple):
+    """Votes that are already added up, by item."""
+
+    item: Texts
+    category: Texts | None
+    counts: Int64s
+    """A column for each of `levels`; or with no levels, one column of all the item's votes."""
+    levels: list[float] | None
+    """The rating that each column counts."""
+    sums: Floats | None = None
+    """With no levels, the sum of the item's ratings."""
+
+
+class Catalogue(NamedTuple):
+    """What is known of items apart from their votes."""
+
+    item: Texts
+    name: Texts | None
+    category: Texts | None
+    available: Bools

@@ -1,4 +1,4 @@
-"""The best items, kept sorted under the prior of the last refresh.
+"""The best items, kept sorted under one prior, which is set at each refresh.
 
 Invariant: an item on the board that has no entry either scores at most `floor` under that prior,
 or has the same inputs to its score as a *stand-in* and sorts after it. Such items tie under every
@@ -12,14 +12,12 @@ from typing import NamedTuple
 import numpy as np
 from sortedcontainers import SortedList
 
-from streamrank.core.arrays import Bools, Floats, Int32s, Int64s, grown
+from streamrank.core.arrays import Bools, Floats, Int64s, Slots, distinct
 from streamrank.core.ids import IdTable
 from streamrank.core.methods import Method
-from streamrank.core.prior import Prior
-from streamrank.core.scan import TICKS, Row, Scan
+from streamrank.core.results import Prior, Row
+from streamrank.core.scan import TICKS, Scan
 from streamrank.core.tallies import Stats, Tallies
-
-_Slots = Int32s | Int64s
 
 
 class _Entry(NamedTuple):
@@ -57,14 +55,13 @@ class Head:
         self._method, self._tallies, self._ids = method, tallies, ids
         self._sorted: SortedList[_Entry] = SortedList()
         self._by_slot: dict[int, _Entry] = {}
-        self._listed: Bools = np.zeros(len(tallies), np.bool_)
         self._stand_ins: dict[tuple[float, ...], _Entry] = {}
         self._fronts: dict[int, _Front] = {}
 
-        slots, _ = scan.leaders(0, size)
-        self.place(slots, scan.scores[slots])
-        if len(slots) == size:
-            self._cover_the_rest(scan, int(slots[-1]))
+        leaders, _ = scan.leaders(0, size)
+        self.place(scan.slots(leaders), scan.scores[leaders])
+        if len(leaders) == size:
+            self._cover_the_rest(scan, leaders)
 
     def __len__(self) -> int:
         return len(self._by_slot)
@@ -72,12 +69,12 @@ class Head:
     def __contains__(self, slot: int) -> bool:
         return slot in self._by_slot
 
-    def affected(self, slots: _Slots, scores: Floats) -> Bools:
-        """Tell which of these re-scored items enter, leave or move within the head."""
-        self._listed = grown(self._listed, len(self._tallies))
-        return (scores > self.floor) | self._listed.take(slots)
+    def holds(self, slots: Slots) -> Bools:
+        if len(slots) <= 256:
+            return np.array([slot in self._by_slot for slot in slots.tolist()], np.bool_)
+        return np.isin(slots, np.fromiter(self._by_slot, np.int32), kind="table")
 
-    def place(self, slots: _Slots, scores: Floats) -> None:
+    def place(self, slots: Slots, scores: Floats) -> None:
         """Move items to their new scores under the head's prior, in O(log size) each."""
         for slot, entry in zip(slots.tolist(), self._entries(slots, scores), strict=True):
             if old := self._by_slot.pop(slot, None):
@@ -85,8 +82,7 @@ class Head:
                 self._fronts.clear()
             stand_in = self._stand_ins.get(entry.inputs)
             covered = stand_in is not None and entry[1:] > stand_in[1:]
-            self._listed[slot] = listed = -entry.minus_score > self.floor and not covered
-            if listed:
+            if -entry.minus_score > self.floor and not covered:
                 self._by_slot[slot] = entry
                 self._sorted.add(entry)
                 self._fronts.clear()
@@ -116,43 +112,40 @@ class Head:
             if stand_in:
                 return None
             rank = ranks.setdefault(minus_ticks.item(at), place)
-            rows.append(tuple.__new__(Row, (rank, item, scores.item(at), votes, mean)))  # Quicker.
+            fields = rank, item, scores.item(at), votes, mean, None, None, None
+            rows.append(tuple.__new__(Row, fields))  # Quicker than Row().
         return rows
 
     def _front(self, n: int, width: int) -> _Front:
         entries = sorted(self._sorted.islice(stop=width), key=lambda entry: entry[1:])
-        stats = Stats.of([entry.stats for entry in entries])
+        rows = np.array([entry.stats for entry in entries], np.int64)
+        stats = Stats(rows.reshape(-1, self._tallies.rows.shape[1]))
         beyond = -self._sorted[width].minus_score if width < len(self._sorted) else self.floor
         if len(self._fronts) > 16:
             self._fronts.clear()
         self._fronts[n] = front = _Front(entries, stats, beyond)
         return front
 
-    def _cover_the_rest(self, scan: Scan, last_slot: int) -> None:
+    def _cover_the_rest(self, scan: Scan, leaders: Int64s) -> None:
         """Set the floor, and add stand-ins for the items that tie with the last but missed out."""
-        cut = scan.ticks[last_slot]
+        cut = scan.ticks[leaders[-1]]
         self.floor = float(np.where(scan.ticks < cut, scan.scores, -np.inf).max())
-        tied = np.flatnonzero((scan.ticks == cut) & ~self._listed)
-        tied = tied[_distinct(self._method.inputs(self._tallies.of(tied)))]
-        last = self._by_slot[last_slot]
-        for entry in self._entries(tied, scan.scores[tied]):
+        ties = scan.ticks == cut
+        ties[leaders] = False
+        tied = np.flatnonzero(ties)
+        tied = tied[distinct(self._method.inputs(self._tallies.of(scan.slots(tied))))[0]]
+        last = self._by_slot[scan.slots(leaders).item(-1)]
+        for entry in self._entries(scan.slots(tied), scan.scores[tied]):
             stand_in = entry._replace(
                 minus_surplus=last.minus_surplus, item=last.item, stand_in=True
             )
             self._stand_ins[entry.inputs] = stand_in
             self._sorted.add(stand_in)
 
-    def _entries(self, slots: _Slots, scores: Floats) -> Iterator[_Entry]:
+    def _entries(self, slots: Slots, scores: Floats) -> Iterator[_Entry]:
         stats = self._tallies.of(slots)
         columns = slots, scores, self._tallies.surplus(stats), stats.rows, stats.n, stats.sum
         inputs = zip(*(column.tolist() for column in self._method.inputs(stats)), strict=True)
         for slot, score, surplus, row, n, total in zip(*(c.tolist() for c in columns), strict=True):
             name, mean = self._ids.name(slot), total / max(n, 1)
             yield _Entry(-score, -surplus, name, False, tuple(row), next(inputs), int(n), mean)
-
-
-def _distinct(columns: tuple[Floats, ...]) -> Int64s:
-    """Return the position of one row for each different set of values."""
-    order = np.lexsort(columns)
-    changes = np.any([np.diff(column[order]) for column in columns], axis=0)
-    return np.concatenate([order[:1], order[1:][changes]])

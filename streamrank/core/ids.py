@@ -43,7 +43,10 @@ class IdTable:
 
     def find(self, text: bytes) -> int:
         """Return the slot of one id, or -1."""
-        return int(self._look_up(Texts.of([text]), add=False)[0])
+        return int(self.find_all(Texts.of([text]))[0])
+
+    def find_all(self, ids: Texts) -> Int32s:
+        return self._look_up(ids, add=False)
 
     def name(self, slot: int) -> str:
         return self._data[self._offsets[slot] : self._offsets[slot + 1]].tobytes().decode()

@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from streamrank.core import jit
 from streamrank.core.arrays import Int32s, Int64s, grown
 from streamrank.core.events import NO_TIME, RETRACT, Events
 from streamrank.core.ids import IdTable
@@ -34,7 +33,6 @@ class Ledger:
     """Keeps the latest event of each key, whatever the order of arrival."""
 
     def __init__(self) -> None:
-        self.items = IdTable()
         self._users = IdTable()
         self._vote_ids = IdTable()
         self._keys = KeyTable()
@@ -43,11 +41,9 @@ class Ledger:
         self._time: Int64s = np.zeros(0, np.int64)
         self._partition: Int32s = np.zeros(0, np.int32)
 
-    def apply(self, events: Events) -> Deltas:
-        """Record the events, in O(1) each, and return what they change."""
+    def apply(self, events: Events, items: Int32s) -> Deltas:
+        """Record events, given the slots of their items, in O(1) each. Return what they change."""
         size = events.size
-        jit.expect(size)
-        items = self.items.intern(events.item)
         users = self._users.intern(events.user) if events.user else _NO_SLOTS
         vote_ids = self._vote_ids.intern(events.vote_id) if events.vote_id else _NO_SLOTS
         pairs, keys = np.empty(size, np.int64), np.empty(size, np.int64)

@@ -1,63 +1,111 @@
-"""The ways to score an item. Each is a function of statistics, columns or numbers, and a prior."""
+"""Each method: a formula from `scores`, and whatever else is known of it.
 
-import math
+To add one, write its formula, give it a case in `choose_method`, and name it in `settings`.
+"""
+
 from collections.abc import Callable
 from functools import partial
 from operator import attrgetter
-from statistics import NormalDist
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from streamrank.core import drift, scores
 from streamrank.core.arrays import Floats
-from streamrank.core.prior import Prior
+from streamrank.core.curve import checked_curve
+from streamrank.core.results import Prior
 from streamrank.core.tallies import Stats
+from streamrank.scale import Scale
 from streamrank.settings import Ranking
+
+_N_AND_SUM, _N_AND_K = attrgetter("n", "sum"), attrgetter("n", "k")
+
+Blend = tuple[Any, Any, float]
+"""What an item's own votes say, the weight of that, and what takes the rest of the weight."""
+
+
+def _posterior_blend(stats: Stats, prior: Prior) -> Blend:
+    return stats.sum / stats.n, stats.n / (stats.n + prior.weight), prior.mean
 
 
 class Method(NamedTuple):
-    score: Callable[[Stats, Prior], Floats]
-    ceiling: Callable[[float, Prior, Prior], float] = lambda score, old, new: math.inf
-    """Bounds drift: the most an item can score under `new`, if at most `score` under `old`.
+    """Only the score is needed. The rest makes it quicker, or explains it better."""
 
-    Without a bound, a board re-scores every item whenever the prior has moved.
-    """
+    score: Callable[[Stats, Prior], Floats]
+    ceiling: Callable[[float, Prior, Prior], float] = drift.unbounded
     inputs: Callable[[Stats], tuple[Floats, ...]] = attrgetter("n", "sum", "k", "squares")
     """The statistics that the score depends on. The fewer, the cheaper a large tie."""
+    blend: Callable[[Stats, Prior], Blend] = _posterior_blend
+    bound: Callable[[Stats, Prior, float], Floats] | None = None
+    """A quantile, for the ends of an interval. By default, that of the posterior of `bayes`."""
+    keyed_under: Callable[[Prior], Prior] = lambda prior: prior
+    """The prior that a board is sorted under, given the real one."""
 
 
-def bayes(stats: Stats, prior: Prior) -> Floats:
-    """The mean, after adding C imaginary votes of μ."""
-    return (stats.sum + prior.weight * prior.mean) / (stats.n + prior.weight)
+def choose_method(settings: Ranking, scale: Scale) -> Method:
+    match settings.method:
+        case "bayes":
+            return Method(scores.bayes, drift.bayes, _N_AND_SUM)
+        case "mean":
+            return Method(scores.mean, drift.unmoved, _N_AND_SUM, _own_blend)
+        case "wilson":
+            q = (1 - (settings.confidence or 0.95)) / 2
+            blend = partial(_wilson_blend, z=scores.normal_quantile(q))
+            return Method(
+                partial(scores.wilson, q=q), drift.unmoved, _N_AND_K, blend, scores.wilson
+            )
+        case "steamdb":
+            return Method(scores.steamdb, drift.unmoved, _N_AND_K, _steamdb_blend, scores.wilson)
+        case "quantile":
+            return _quantile(settings.quantile or 1 / (1 + (settings.loss_ratio or 19)), scale)
+        case "dirichlet":
+            return _dirichlet(settings, scale)
+        case _:
+            return _curve(settings.curve, settings.target)
 
 
-def bayes_ceiling(score: float, old: Prior, new: Prior) -> float:
-    # An item that scored exactly `score` moves by pull / (N + C), and N is at least 1.
-    pull = new.weight * (new.mean - score) - old.weight * (old.mean - score)
-    float_error = 1e-14 * (abs(score) + abs(old.mean) + abs(new.mean))
-    return score + max(pull, 0) / (1 + new.weight) + float_error
+def _own_blend(stats: Stats, prior: Prior) -> Blend:
+    return stats.sum / stats.n, 1.0, prior.mean
 
 
-def mean(stats: Stats, prior: Prior) -> Floats:
-    return stats.sum / stats.n
+def _wilson_blend(stats: Stats, prior: Prior, z: float) -> Blend:
+    return stats.k / stats.n, stats.n / (stats.n + z * z), 0.5
 
 
-def wilson(stats: Stats, prior: Prior, z: float) -> Floats:
-    """The lower end of Wilson's interval for the share of positive votes."""
-    n, k = stats.n, stats.k
-    lower = (k + z * z / 2 - z * np.sqrt(k * (n - k) / n + z * z / 4)) / (n + z * z)
-    return np.where(k > 0, lower, 0.0)  # The formula misses 0 by a rounding error.
+def _steamdb_blend(stats: Stats, prior: Prior) -> Blend:
+    return stats.k / stats.n, 1 - scores.steamdb_pull(stats.n), 0.5
 
 
-def no_drift(score: float, old: Prior, new: Prior) -> float:
-    """The ceiling of a method that ignores the prior."""
-    return score
+def _quantile(q: float, scale: Scale) -> Method:
+    score = partial(scores.posterior(scale), q=q)
+    if scale.binary:
+        return Method(score, drift.beta_posterior, _N_AND_SUM, keyed_under=drift.leaning)
+    z, span = scores.normal_quantile(q), scale.high - scale.low
+    return Method(score, partial(drift.normal_posterior, z=z, span=span), _N_AND_SUM)
 
 
-def choose_method(settings: Ranking) -> Method:
-    z = -NormalDist().inv_cdf((1 - settings.confidence) / 2)
-    return {
-        "bayes": Method(bayes, bayes_ceiling, attrgetter("n", "sum")),
-        "mean": Method(mean, no_drift, attrgetter("n", "sum")),
-        "wilson": Method(partial(wilson, z=z), no_drift, attrgetter("n", "k")),
-    }[settings.method]
+def _dirichlet(settings: Ranking, scale: Scale) -> Method:
+    values, q = settings.level_values, (1 - (settings.confidence or 0.9)) / 2
+    low, *_, high = values or (scale.low, scale.high)
+    ceiling = partial(drift.dirichlet, z=scores.normal_quantile(q), span=high - low)
+
+    def blend(stats: Stats, prior: Prior) -> Blend:
+        return stats.worth(values)[0] / stats.n, *_posterior_blend(stats, prior)[1:]
+
+    return Method(
+        partial(scores.dirichlet, q=q, values=values),
+        ceiling,
+        lambda stats: (stats.n, *stats.worth(values)),
+        blend,
+        lambda stats, prior, q: np.clip(scores.dirichlet(stats, prior, q, values), low, high),
+    )
+
+
+def _curve(given: Any, target: float | None) -> Method:
+    curve = checked_curve(given)
+
+    def blend(stats: Stats, prior: Prior) -> Blend:
+        return stats.sum / stats.n, curve(stats.n), prior.mean if target is None else target
+
+    score = partial(scores.smoothed, curve=curve, target=target)
+    return Method(score, drift.smoothed if target is None else drift.unmoved, _N_AND_SUM, blend)

@@ -1,55 +1,57 @@
-"""The order of the board, found by scoring every item.
+"""The order of a board, found by scoring every item on it.
 
 Higher score first, compared at 9 decimals; then higher surplus; then item id by code point.
 """
-
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from streamrank.core.arrays import Floats, Int64s
+from streamrank.core.arrays import Floats, Int32s, Int64s, Slots
 from streamrank.core.ids import IdTable
+from streamrank.core.results import Row
 from streamrank.core.tallies import Tallies
 
 TICKS = 1e9
 """Two scores are equal when they round to the same number of 1/TICKS."""
 
 
-class Row(NamedTuple):
-    """An item's place on the board. Equal scores share a rank: 1, 2, 2, 4."""
-
-    rank: int
-    item: str
-    score: float
-    votes: int
-    mean: float
-
-
 class Scan:
-    """The score of every item at one moment. Each query takes O(items), in NumPy and Arrow."""
+    """Some items' scores at one moment. Each query takes O(items), in NumPy and Arrow."""
 
-    def __init__(self, scores: Floats, tallies: Tallies, ids: IdTable) -> None:
-        """`scores` is by slot, and is -inf for an item that is off the board."""
+    def __init__(
+        self, scores: Floats, slots: Int32s | None, tallies: Tallies, ids: IdTable
+    ) -> None:
+        """`scores` are those of `slots`, which rise, or of all items; -inf is off the board."""
         self.scores = scores
         self.ticks = np.rint(scores * TICKS)
-        self._tallies = tallies
-        self._ids = ids
+        self._slots, self._tallies, self._ids = slots, tallies, ids
+
+    def slots(self, entries: Int64s) -> Slots:
+        """Return the items of these entries of `scores`."""
+        return entries if self._slots is None else self._slots[entries]
 
     def page(self, start: int, stop: int) -> list[Row]:
-        slots, above = self.leaders(start, stop)
-        rising = -self.ticks[slots]
+        entries, above = self.leaders(start, stop)
+        rising = -self.ticks[entries]
         ranks = (above + 1 + rising.searchsorted(rising)).tolist()
-        return self._rows(slots[start - above :], ranks[start - above :])
+        return self._rows(entries[start - above :], ranks[start - above :])
 
     def row(self, slot: int) -> Row:
-        return self._rows(np.array([slot]), [1 + self._count_above(self.ticks[slot])])[0]
+        entry = slot if self._slots is None else self._slots.searchsorted(slot)
+        return self._rows(np.array([entry]), [1 + self._count_above(self.ticks[entry])])[0]
+
+    def next_above(self, score: float) -> int | None:
+        """Return the last item with a higher score."""
+        higher = self.ticks[self.ticks > np.rint(score * TICKS)]
+        if not len(higher):
+            return None
+        return self.slots(self.leaders(len(higher) - 1, len(higher))[0]).item(-1)
 
     def leaders(self, start: int, stop: int) -> tuple[Int64s, int]:
-        """Return the slots in order, up to place `stop`, from the first that ties with `start`.
+        """Return the entries in order, up to place `stop`, from the first that ties with `start`.
 
-        Places count from 0. The second result is the place of the first slot.
+        Places count from 0. The second result is the place of the first entry.
         """
         stop = min(stop, self._count_above(-np.inf))
         if start >= stop:
@@ -57,21 +59,24 @@ class Scan:
         best = np.partition(self.ticks, -stop)[-stop:]
         lowest, highest = best[0], np.partition(best, -1 - start)[-1 - start]
         above = self._count_above(highest)
-        slots = np.flatnonzero((self.ticks >= lowest) & (self.ticks <= highest))
+        entries = np.flatnonzero((self.ticks >= lowest) & (self.ticks <= highest))
+        slots = self.slots(entries)
         keys = {
-            "score": -self.ticks[slots],
+            "score": -self.ticks[entries],
             "surplus": -self._tallies.surplus(self._tallies.of(slots)),
             "item": self._ids.names().to_arrow().take(slots),
         }
         rising = [(key, "ascending") for key in keys]
         order = pc.select_k_unstable(pa.record_batch(keys), stop - above, rising)
-        return slots[order.to_numpy()], above
+        return entries[order.to_numpy()], above
 
     def _count_above(self, tick: float) -> int:
         return int(np.count_nonzero(self.ticks > tick))
 
-    def _rows(self, slots: Int64s, ranks: list[int]) -> list[Row]:
+    def _rows(self, entries: Int64s, ranks: list[int]) -> list[Row]:
+        slots = self.slots(entries)
         stats = self._tallies.of(slots)
         names = map(self._ids.name, slots.tolist())
-        numbers = self.scores[slots], stats.n.astype(np.int64), stats.sum / stats.n
+        means = stats.sum / np.maximum(stats.n, 1)
+        numbers = self.scores[entries], stats.n.astype(np.int64), means
         return list(map(Row, ranks, names, *(column.tolist() for column in numbers)))

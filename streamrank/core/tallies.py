@@ -1,20 +1,24 @@
-"""Per-item statistics and their running totals, all in integers so that they never drift."""
+"""Per-item statistics, all in integers so that they never drift."""
 
-from typing import Any, NamedTuple, cast
+from copy import copy
+from typing import Any, cast
 
 import numpy as np
 
-from streamrank.core.arrays import Floats, Int32s, Int64s, grown
+from streamrank.core.arrays import Floats, Int32s, Int64s, Slots, grown
+from streamrank.core.events import Totals
 from streamrank.core.index import AHEAD
 from streamrank.core.jit import Kernel, prefetch
-from streamrank.core.ledger import Deltas
+from streamrank.core.ledger import DELTA, Deltas
 from streamrank.scale import STEPS, Scale
 
 # The columns of an item's row. A sum of squares would overflow one column, so each square is
-# split at _SPLIT bits and the two parts are summed apart.
-_COLUMNS = 5
-_VOTES, _POSITIVE, _SUM, _SQUARES_HIGH, _SQUARES_LOW = range(_COLUMNS)
-_SPLIT = 27
+# split at SPLIT bits and the two parts are summed apart. Any counts per level come last.
+VOTES, POSITIVE, SUM, SQUARES_HIGH, SQUARES_LOW, LEVELS = range(6)
+SPLIT = 27
+
+_WHOLE = 10**8
+"""One vote in a count per level. A rating between two levels is shared between them."""
 
 
 class Stats:
@@ -26,75 +30,95 @@ class Stats:
     def __init__(self, rows: Int64s) -> None:
         self.rows = rows
         self._columns: Any = rows.T if rows.ndim > 1 else rows.tolist()
-        self.n: Floats = self._columns[_VOTES] * 1.0
-        self.sum: Floats = self._columns[_SUM] / float(STEPS)
-
-    @classmethod
-    def of(cls, rows: list[tuple[int, ...]]) -> "Stats":
-        return cls(np.array(rows, np.int64).reshape(-1, _COLUMNS))
+        self.n: Floats = self._columns[VOTES] * 1.0
+        self.sum: Floats = self._columns[SUM] / float(STEPS)
 
     @property
     def k(self) -> Floats:
         """The number of positive votes."""
-        return cast(Floats, self._columns[_POSITIVE] * 1.0)
+        return cast(Floats, self._columns[POSITIVE] * 1.0)
 
     @property
     def squares(self) -> Floats:
         """The sum of the squares of the ratings."""
-        high, low = self._columns[_SQUARES_HIGH], self._columns[_SQUARES_LOW]
-        return cast(Floats, (high * 2.0**_SPLIT + low) / STEPS**2)
+        high, low = self._columns[SQUARES_HIGH], self._columns[SQUARES_LOW]
+        return cast(Floats, (high * 2.0**SPLIT + low) / STEPS**2)
 
-
-class Totals(NamedTuple):
-    """Sums over all items."""
-
-    items: int
-    """How many have a live vote."""
-    votes: int
-    steps: int
-    """The sum of all ratings, in steps of the scale."""
+    def worth(self, values: tuple[float, ...] | None) -> tuple[Floats, Floats]:
+        """Return the sum and the sum of squares, with each level worth its value if given."""
+        if values is None:
+            return self.sum, self.squares
+        total: Any = 0.0
+        squares: Any = 0.0
+        for count, value in zip(self._columns[LEVELS:], values, strict=True):
+            part = count / _WHOLE * value
+            total, squares = total + part, squares + part * value
+        return total, squares
 
 
 class Tallies:
     """The statistics of every item, by slot. An item's row is contiguous: one vote, one miss."""
 
-    def __init__(self, scale: Scale, positive_above: float) -> None:
-        self.totals = Totals(0, 0, 0)
-        self._rows: Int64s = np.zeros((0, _COLUMNS), np.int64)
+    def __init__(self, scale: Scale, positive_above: float, levels: int = 0) -> None:
+        """With `levels`, it also counts the votes at each of so many evenly spaced ratings."""
+        self.rows: Int64s = np.zeros((0, LEVELS + levels), np.int64)
+        self.levels = levels
         self._slots = 0
-        self._ends = round(scale.low * STEPS) + round(scale.high * STEPS)
-        self._threshold = round(float(positive_above) * STEPS, 3)
+        low, high = round(scale.low * STEPS), round(scale.high * STEPS)
+        self._ends = low + high
+        gap = (high - low) // (len(scale.levels(levels)) - 1) if levels else 0
+        self._rules = round(float(positive_above) * STEPS, 3), low, gap
 
     def __len__(self) -> int:
         return self._slots
 
-    def add(self, deltas: Deltas, slots: int) -> None:
-        """Fold in deltas, in O(1) each. `slots` is the number of items ever seen."""
-        self._rows, self._slots = grown(self._rows, slots), slots
-        change = _add.run(self._rows, deltas, self._threshold)
-        items, votes, steps = self.totals
-        self.totals = Totals(items + int(change[0]), votes + int(change[1]), steps + int(change[2]))
+    def make_room(self, slots: int) -> None:
+        self.rows, self._slots = grown(self.rows, slots), slots
+
+    def add(self, deltas: Deltas) -> None:
+        """Fold in deltas, in O(1) each."""
+        _add.run(self.rows, deltas, *self._rules)
+
+    def add_totals(self, slots: Int32s, totals: Totals) -> None:
+        """Fold in totals. Without levels they leave all but N and the sum unknown."""
+        if totals.levels:
+            np.add.at(self.rows, slots, totals.counts @ self.single_votes(totals.levels))
+        else:
+            assert totals.sums is not None
+            np.add.at(self.rows[:, VOTES], slots, totals.counts[:, 0])
+            np.add.at(self.rows[:, SUM], slots, np.rint(totals.sums * STEPS).astype(np.int64))
+
+    def single_votes(self, ratings: list[float]) -> Int64s:
+        """Return the row of an item that has one vote, for each of these ratings."""
+        rows = np.zeros((len(ratings), self.rows.shape[1]), np.int64)
+        votes = [(row, round(rating * STEPS), 1, 0) for row, rating in enumerate(ratings)]
+        _add.run(rows, np.array(votes, DELTA), *self._rules)
+        return rows
+
+    def copy(self, slots: Int32s) -> "Tallies":
+        """Return the tallies of these items alone, in this order. Slot -1 has no votes."""
+        part = copy(self)
+        part.rows, part._slots = np.zeros((len(slots), self.rows.shape[1]), np.int64), len(slots)
+        part.rows[slots >= 0] = self.rows[slots[slots >= 0]]
+        return part
 
     def votes(self, slot: int) -> int:
-        return self._rows.item(slot, _VOTES)
+        return max(self.rows.item(slot, VOTES), 0)
 
-    def all(self) -> Stats:
-        return Stats(self._rows[: self._slots])
-
-    def of(self, slots: Int32s | Int64s) -> Stats:
-        return Stats(self._rows.take(slots, axis=0))
+    def of(self, slots: Slots | None) -> Stats:
+        """Return the statistics of these items, or of all."""
+        return Stats(self.rows[: self._slots] if slots is None else self.rows.take(slots, axis=0))
 
     def one(self, slot: int) -> Stats:
-        return Stats(self._rows[slot])
+        return Stats(self.rows[slot])
 
     def surplus(self, stats: Stats) -> Int64s:
         """Return `sum − N × middle of the scale`, in half steps. It orders equal scores."""
-        return 2 * stats.rows[:, _SUM] - self._ends * stats.rows[:, _VOTES]
+        return 2 * stats.rows[:, SUM] - self._ends * stats.rows[:, VOTES]
 
 
 @Kernel
-def _add(rows: Int64s, deltas: Deltas, threshold: float) -> tuple[np.int64, np.int64, np.int64]:
-    rated = votes = steps = np.int64(0)
+def _add(rows: Int64s, deltas: Deltas, threshold: float, lowest: int, gap: int) -> None:
     for at in range(len(deltas)):
         if at + 2 * AHEAD < len(deltas):
             soon = deltas[at + 2 * AHEAD]["item"]
@@ -102,13 +126,16 @@ def _add(rows: Int64s, deltas: Deltas, threshold: float) -> tuple[np.int64, np.i
             prefetch(rows, soon + 1)  # A row may end in the next cache line.
         delta = deltas[at]
         item, rating, sign = delta["item"], np.int64(delta["rating"]), np.int64(delta["sign"])
-        before = rows[item, _VOTES]
-        rows[item, _VOTES] += sign
-        rows[item, _POSITIVE] += sign * (rating > threshold)
-        rows[item, _SUM] += sign * rating
-        rows[item, _SQUARES_HIGH] += sign * (rating * rating >> _SPLIT)
-        rows[item, _SQUARES_LOW] += sign * (rating * rating & (1 << _SPLIT) - 1)
-        rated += sign * (min(before, before + sign) == 0)
-        votes += sign
-        steps += sign * rating
-    return rated, votes, steps
+        rows[item, VOTES] += sign
+        rows[item, POSITIVE] += sign * (rating > threshold)
+        rows[item, SUM] += sign * rating
+        rows[item, SQUARES_HIGH] += sign * (rating * rating >> SPLIT)
+        rows[item, SQUARES_LOW] += sign * (rating * rating & (1 << SPLIT) - 1)
+        if gap:
+            level, above = (
+                LEVELS + (rating - lowest) // gap,
+                (rating - lowest) % gap * _WHOLE // gap,
+            )
+            rows[item, level] += sign * (_WHOLE - above)
+            if above:
+                rows[item, level + 1] += sign * above

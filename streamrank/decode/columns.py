@@ -16,7 +16,14 @@ import pyarrow.compute as pc
 
 from streamrank.core.arrays import Bools, Int64s
 from streamrank.decode.times import EARLIEST, LATEST, UNITS, time_of
-from streamrank.decode.values import LONGEST_ID, id_of, is_retraction, steps_of
+from streamrank.decode.values import (
+    LONGEST_CATEGORIES,
+    LONGEST_ID,
+    categories_of,
+    id_of,
+    is_retraction,
+    steps_of,
+)
 from streamrank.errors import EventError
 from streamrank.scale import STEPS, Scale
 from streamrank_consumers.batch import Column
@@ -62,10 +69,26 @@ def ids(column: Column, field: str, faults: Faults) -> pa.Array:
             array = pa.array(array, pa.string()) if is_text else _typed(array, whole=True)
         if _is_text(array) or pa.types.is_integer(array.type) or _is_whole(array):
             array = array if _is_text(array) else array.cast(_widest(array)).cast(pa.string())
-            if (pc.max(pc.binary_length(array)).as_py() or 0) <= LONGEST_ID:
+            if _longest(array) <= LONGEST_ID:
                 return array
     texts = _by_rule(as_list(column), partial(id_of, field=field), b"", faults)
     return pa.array(texts, pa.large_string())
+
+
+def categories(column: Column, faults: Faults) -> pa.Array:
+    """Return each row's categories as one text, split by `|`."""
+    with suppress(*_UNFIT):
+        array = _plain(column)
+        if isinstance(array, list):
+            lists = set(map(type, array)) - {type(None)} == {list}
+            array = pa.array(array, pa.list_(pa.string())) if lists else _typed(array, whole=True)
+        written = _is_text(array) and pc.any(pc.starts_with(array, "[")).as_py()
+        if isinstance(array, pa.ListArray | pa.LargeListArray) and not array.values.null_count:
+            array = pc.binary_join(array, pa.scalar("|", array.type.value_type))
+        array = array.cast(pa.string()) if pa.types.is_integer(array.type) else array
+        if _is_text(array) and not written and _longest(array) <= LONGEST_CATEGORIES:
+            return array
+    return pa.array(_by_rule(as_list(column), categories_of, b"", faults), pa.large_string())
 
 
 def ratings(column: Column, scale: Scale, faults: Faults) -> Int64s:
@@ -78,16 +101,16 @@ def ratings(column: Column, scale: Scale, faults: Faults) -> Int64s:
         fine = scale.holds(numbers)
         return np.rint(np.where(fine, numbers, 0) * STEPS).astype(np.int64), fine
 
-    return _convert(column, shortcut, partial(steps_of, scale=scale), faults)
+    return convert(column, shortcut, partial(steps_of, scale=scale), faults)
 
 
 def times(column: Column, faults: Faults) -> Int64s:
     """Return times in epoch nanoseconds, or NO_TIME."""
-    return _convert(column, _time_shortcut, time_of, faults)
+    return convert(column, _time_shortcut, time_of, faults)
 
 
 def retractions(column: Column, faults: Faults) -> Bools:
-    return _convert(column, lambda array: None, is_retraction, faults).astype(np.bool_)
+    return convert(column, lambda array: None, is_retraction, faults).astype(np.bool_)
 
 
 def equal_to_any(column: Column, wanted: set[str]) -> Bools:
@@ -97,7 +120,7 @@ def equal_to_any(column: Column, wanted: set[str]) -> Bools:
         text = str(value).lower() if isinstance(value, bool) else id_of(value, "").decode()
         return text in wanted
 
-    return _convert(column, lambda array: None, matches, {}).astype(np.bool_)
+    return convert(column, lambda array: None, matches, {}).astype(np.bool_)
 
 
 def _time_shortcut(array: pa.Array) -> tuple[Int64s, Bools] | None:
@@ -136,9 +159,10 @@ def _parsed_times(texts: pa.Array) -> pa.Array:
     return texts
 
 
-def _convert(
+def convert(
     column: Column, shortcut: _Shortcut, rule: Callable[[Any], int], faults: Faults
 ) -> Int64s:
+    """Return `rule` of each value, and 0 where it finds a fault."""
     column = _plain(column)
     array, done = pa.nulls(len(column)), None
     with suppress(*_UNFIT):
@@ -216,6 +240,10 @@ def as_list(column: Column) -> list[Any]:
 
 def _is_text(array: pa.Array) -> bool:
     return bool(pa.types.is_string(array.type) or pa.types.is_large_string(array.type))
+
+
+def _longest(texts: pa.Array) -> int:
+    return pc.max(pc.binary_length(texts)).as_py() or 0
 
 
 def _is_whole(array: pa.Array) -> bool:

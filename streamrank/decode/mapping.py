@@ -1,4 +1,4 @@
-"""Find the fields of an event in each record of a log.
+"""Find the wanted fields in each record of a log or a table.
 
 A table's header decides for all its rows. A message is mapped by its own keys alone.
 """
@@ -14,15 +14,14 @@ from streamrank.decode.messages import JsonReader, id_in_key
 from streamrank.decode.names import Names
 from streamrank.decode.survey import Survey
 from streamrank.decode.validate import Found
-from streamrank.settings import Fields
 from streamrank_consumers.batch import Batch, Column, Table
 
 
 class Mapping:
     """Maps the batches of one file or topic, and tells `announce` which names it uses."""
 
-    def __init__(self, fields: Fields, source: str, announce: Callable[[str], None]) -> None:
-        self.names = Names(fields)
+    def __init__(self, names: Names, source: str, announce: Callable[[str], None]) -> None:
+        self.names = names
         self.survey = Survey(self.names, source, announce)
         self._json = JsonReader(self.names)
 

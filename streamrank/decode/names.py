@@ -2,29 +2,74 @@
 
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from streamrank.decode.values import number_of
 from streamrank.errors import EventError, SettingError
-from streamrank.settings import Fields
-
-REQUIRED = "item", "rating"
+from streamrank.settings import CatalogueFields, Fields
 
 _THINGS = "item product movie film book game app business listing article post video song track"
-_USUAL = {
-    "item": (
-        "item product sku asin " + " ".join(f"{thing}id" for thing in _THINGS.split()),
-        "movie film book game isbn commentid",
-    ),
-    "rating": ("rating stars score starrating", "vote overall liked"),
-    "user": ("user userid voter voterid reviewerid customerid", "username reviewer customer uid"),
-    "vote_id": (),
-    "time": (
-        "time ts timestamp eventtime",
-        "date datetime createdat updatedat ratedat ratingtime unixreviewtime",
-    ),
-    "op": ("op",),
-}
-"""By field, its usual names: first the sure ones, then those taken only if no sure one is there."""
+_ITEM = (
+    "item product sku asin " + " ".join(f"{thing}id" for thing in _THINGS.split()),
+    "movie film book game isbn commentid",
+)
+_CATEGORY = "category categories", "genre genres categoryid"
+
+
+class Field(NamedTuple):
+    """How to find one part of a record."""
+
+    flag: str
+    chosen: str | None
+    """The user's name for it. `none` leaves it unread, unless it is required."""
+    usual: tuple[str, ...] = ()
+    """Its usual names: first the sure ones, then those taken only if no sure one is there."""
+    required: bool = False
+
+
+def event_names(fields: Fields) -> "Names":
+    usual = {
+        "item": _ITEM,
+        "rating": ("rating stars score starrating", "vote overall liked"),
+        "user": (
+            "user userid voter voterid reviewerid customerid",
+            "username reviewer customer uid",
+        ),
+        "vote_id": (),
+        "time": (
+            "time ts timestamp eventtime",
+            "date datetime createdat updatedat ratedat ratingtime unixreviewtime",
+        ),
+        "category": _CATEGORY,
+        "op": ("op",),
+    }
+    parts = {
+        role: Field(role, getattr(fields, role), names, required=role in ("item", "rating"))
+        for role, names in usual.items()
+    }
+    return Names(parts, fields.where)
+
+
+def totals_names(numbers: dict[str, Field], fields: Fields, item_flag: str) -> "Names":
+    item = Field(item_flag, fields.item, (*_ITEM, "id", "name title"), required=True)
+    category = Field("category", fields.category, _CATEGORY)
+    return Names({"item": item, **numbers, "category": category}, fields.where)
+
+
+def catalogue_names(fields: CatalogueFields) -> "Names":
+    usual = {
+        "item": (*_ITEM, "id"),
+        "name": ("name displayname", "title productname itemname"),
+        "category": _CATEGORY,
+        "available": ("available availability isavailable instock", "stock"),
+    }
+    parts = {
+        role: Field(
+            f"catalogue_{role}", getattr(fields, f"catalogue_{role}"), names, role == "item"
+        )
+        for role, names in usual.items()
+    }
+    return Names(parts)
 
 
 def plain(name: str) -> str:
@@ -35,12 +80,15 @@ def plain(name: str) -> str:
 class Names:
     """The user's choices, and the usual names for the fields that they left open."""
 
-    def __init__(self, fields: Fields) -> None:
-        choices = {role: getattr(fields, role) for role in _USUAL}
-        self.roles = [role for role, name in choices.items() if name != "none" or role in REQUIRED]
-        self.chosen: dict[str, str] = {role: choices[role] for role in self.roles if choices[role]}
+    def __init__(self, parts: dict[str, Field], where: Sequence[str] = ()) -> None:
+        self.parts = parts
+        self.roles = [
+            role for role, part in parts.items() if part.chosen != "none" or part.required
+        ]
+        self.required = [role for role, part in parts.items() if part.required]
+        self.chosen = {role: name for role in self.roles if (name := parts[role].chosen)}
         self.conditions: dict[str, set[str]] = {}
-        for condition in fields.where:
+        for condition in where:
             name, equals, value = condition.partition("=")
             if not (name and equals):
                 raise SettingError(f"where must be FIELD=VALUE, not {condition!r}")
@@ -55,7 +103,8 @@ class Names:
             place for path in self.paths for g in self.named(path, names, numbered) for place in g
         }
         free = {place: plain(name) for place, name in enumerate(names) if place not in taken}
-        groups = [[at for at in free if free[at] in usual.split()] for usual in _USUAL[role]]
+        tiers = map(str.split, self.parts[role].usual)
+        groups = [[at for at in free if free[at] in usual] for usual in tiers]
         return [group for group in groups if group]
 
     def named(self, path: str, names: Sequence[str], numbered: bool) -> list[list[int]]:
@@ -79,16 +128,23 @@ class Names:
         return {place: role for role, group in groups for place in group}
 
     def is_header(self, cells: Sequence[str]) -> bool:
-        named = ["" if _is_value(cell) else cell for cell in cells]  # "2" is not `--item 2`.
-        return all(self.candidates(role, named, numbered=False) for role in REQUIRED)
+        named = ["" if cell.isdecimal() else cell for cell in cells]  # "2" is not `--item 2`.
+        found = {role for role in self.roles if self.candidates(role, named, numbered=False)}
+        return len(found) > 1 and found.issuperset(self.required)
 
     def is_data(self, cells: Sequence[str]) -> bool:
-        ratings = [at for group in self.candidates("rating", cells, numbered=True) for at in group]
-        return any(map(_is_value, cells)) or any(not cells[at] for at in ratings)
+        if any(_is_value(cell, words="rating" in self.roles) for cell in cells):
+            return True
+        if self.required == ["item"]:  # A catalogue's row may hold no number at all.
+            usual = {name for part in self.parts.values() for name in " ".join(part.usual).split()}
+            return self.chosen.get("item", "").isdecimal() and usual.isdisjoint(map(plain, cells))
+        groups = self.candidates(self.required[1], cells, numbered=True)
+        return any(not cells[at] for group in groups for at in group)
 
 
-def _is_value(cell: str) -> bool:
+def _is_value(cell: str, words: bool) -> bool:
+    """With `words`, a rating such as `up` is a value. Among totals it is a column's name."""
     try:
-        return number_of(cell) is not None
+        return isinstance(number_of(cell), float | bool if words else float)
     except EventError:
-        return False
+        return cell.replace(",", "").isdecimal()

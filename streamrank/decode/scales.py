@@ -17,7 +17,11 @@ SAMPLE = 100_000
 
 def pick_scale(batches: Iterable[Found]) -> Scale:
     """Choose among binary, 1:5, 0.5:5 and 0:10. Values that are no rating are passed over."""
-    counts = _count(map(_ratings_of_votes, batches))
+    return scale_of(_count(map(_ratings_of_votes, batches)))
+
+
+def scale_of(counts: Counter[float]) -> Scale:
+    """Choose the scale of ratings that occur so many times each."""
     if counts.keys() <= {0, 1} or counts.keys() <= {-1, 1}:
         return BINARY
     low, high = min(counts), max(counts)

@@ -6,7 +6,7 @@ into a reject.
 
 from collections.abc import Callable, Iterable, Sequence
 
-from streamrank.decode.names import REQUIRED, Names
+from streamrank.decode.names import Names
 from streamrank.decode.values import shown
 from streamrank.errors import SettingError
 
@@ -25,7 +25,7 @@ class Survey:
         self._questions: dict[str, str] = {}
         self._started = False
         conditions = [f"where {path}" for path in names.conditions]
-        self.lacking = dict.fromkeys([*REQUIRED, *names.chosen, *conditions], 0)
+        self.lacking = dict.fromkeys([*names.required, *names.chosen, *conditions], 0)
         """For each needed role that no record has had yet, how many have lacked it."""
 
     def note_names(self, role: str, names: Sequence[str]) -> None:
@@ -46,14 +46,14 @@ class Survey:
     def note_clash(self, role: str, names: Iterable[str]) -> str:
         """Note that a record has two fields for one role, and return the question to ask."""
         choice = _listed(names, " or ")
-        self._questions[role] = f"is the {role} in {choice}? Choose with {_flag(role)}"
+        self._questions[role] = f"is the {role} in {choice}? Choose with {self._flag(role)}"
         return self._questions[role]
 
     def end_batch(self, names: Sequence[str], header: bool) -> None:
         """`names` are all the fields seen. A header settles the matter at once."""
         self._seen = names
         self.confirm(at_least=0 if header else FIRST_RECORDS)
-        if not self.lacking.keys() & REQUIRED:
+        if not self.lacking.keys() & self._names.required:
             self._started = True
             self._tell()
 
@@ -67,22 +67,25 @@ class Survey:
 
     def _missing(self, role: str) -> str:
         path = role.partition(" ")[2] or self._names.chosen.get(role)
-        problem = f"no field {path!r} (from {_flag(role)})" if path else f"no {role} field"
+        problem = f"no field {path!r} (from {self._flag(role)})" if path else f"no {role} field"
         seen = _listed(name for name in self._seen if name not in ("", path))
-        return f"{problem}. Fields seen: {seen}. Name one with {_flag(role)}"
+        totals = ", or for a table of totals use --count, --positive or --levels" * (
+            role == "rating"
+        )
+        return f"{problem}. Fields seen: {seen}. Name one with {self._flag(role)}{totals}"
+
+    def _flag(self, role: str) -> str:
+        part = self._names.parts.get(role)
+        return "--" + (part.flag.replace("_", "-") if part else "where")
 
     def _tell(self) -> None:
         used = [role for role in self._names.roles if role in self._used]
         text = ", ".join(f"{role} = {_listed(self._used[role], ' or ')}" for role in used)
-        if not {"user", "vote_id"} & self._used.keys():
+        if "user" in self._names.parts and not {"user", "vote_id"} & self._used.keys():
             text += "; no user, so every event counts"
         if text != self._announced:
             self._announced = text
             self._announce(f"{self._source}: {text}")
-
-
-def _flag(role: str) -> str:
-    return "--" + role.split()[0].replace("_", "-")
 
 
 def _listed(names: Iterable[str], between: str = ", ") -> str:

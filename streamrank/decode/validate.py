@@ -22,7 +22,7 @@ NO_KEY = "a retraction needs a user or a vote id"
 
 @dataclass(frozen=True)
 class Found:
-    """The unchecked fields of the records of a batch that are meant as events."""
+    """The unchecked fields of the records of a batch that are to be read."""
 
     fields: Mapping[str, Column]
     rows: Int64s
@@ -32,6 +32,16 @@ class Found:
     ignored: int = 0
     log_times: Int64s | None = None
     partitions: Int32s | None = None
+
+    def sound(self, faults: Faults) -> Bools:
+        keep = np.ones(len(self.rows), np.bool_)
+        keep[list(faults)] = False
+        return keep
+
+    def left_out(self, faults: Faults) -> tuple[Faults, int]:
+        """Return all the rejects, by row of the batch, and how many records were ignored."""
+        rejects = {int(self.rows[row]): reason for row, reason in faults.items()}
+        return self.rejects | rejects, self.ignored
 
 
 class Decoded(NamedTuple):
@@ -44,10 +54,6 @@ class Decoded(NamedTuple):
 def validate(found: Found, scale: Scale) -> Decoded:
     fields, size = found.fields, len(found.rows)
     faults: Faults = {}
-
-    def reject(rows: Bools, reason: str) -> None:
-        for row in np.flatnonzero(rows).tolist():
-            faults.setdefault(row, reason)
 
     retracts = np.zeros(size, np.bool_)
     if "op" in fields:
@@ -62,8 +68,8 @@ def validate(found: Found, scale: Scale) -> Decoded:
     needs_item: Bools | bool = True
     if retracts.any():
         needs_item = ~(retracts & has("vote_id"))
-        reject(retracts & ~has("user") & ~has("vote_id"), NO_KEY)
-    reject(needs_item & ~has("item"), NO_ITEM)
+        reject(faults, retracts & ~has("user") & ~has("vote_id"), NO_KEY)
+    reject(faults, needs_item & ~has("item"), NO_ITEM)
 
     bad_ratings: Faults = {}
     rating = np.full(size, ABSENT)
@@ -71,30 +77,38 @@ def validate(found: Found, scale: Scale) -> Decoded:
         rating = columns.ratings(fields["rating"], scale, bad_ratings)
     faults = {row: reason for row, reason in bad_ratings.items() if not retracts[row]} | faults
     rating[retracts] = RETRACT
-    reject(rating == ABSENT, NO_RATING)
+    reject(faults, rating == ABSENT, NO_RATING)
 
     time = columns.times(fields["time"], faults) if "time" in fields else np.full(size, NO_TIME)
     if found.log_times is not None:
         logged = np.minimum(found.log_times, LATEST // 10**6) * 10**6
-        reject((time > logged + DAY) & (logged >= 0), "the time is over a day after the record's")
+        reject(
+            faults,
+            (time > logged + DAY) & (logged >= 0),
+            "the time is over a day after the record's",
+        )
         time = np.where((time == NO_TIME) & (logged >= 0), logged, time)
 
     partition = np.zeros(size, np.int32) if found.partitions is None else found.partitions
     numbers = rating.astype(np.int32), time, partition
-    events = Events(ids["item"], ids.get("user"), ids.get("vote_id"), *numbers)
-    rejects = {int(found.rows[row]): reason for row, reason in faults.items()}
-    return Decoded(_without(events, list(faults)), found.rejects | rejects, found.ignored)
+    named = categories_in(found, faults)
+    events = Events(ids["item"], ids.get("user"), ids.get("vote_id"), named, *numbers)
+    return Decoded(events.only(found.sound(faults)) if faults else events, *found.left_out(faults))
 
 
-def _without(events: Events, rows: list[int]) -> Events:
-    if not rows:
-        return events
-    keep = np.ones(events.size, np.bool_)
-    keep[rows] = False
-    item, user, vote_id = (
-        ids and Texts.from_arrow(ids.to_arrow().filter(keep)) for ids in events[:3]
-    )
-    assert item is not None
-    return Events(
-        item, user, vote_id, events.rating[keep], events.time[keep], events.partition[keep]
-    )
+def categories_in(found: Found, faults: Faults) -> Texts | None:
+    column = found.fields.get("category")
+    return None if column is None else Texts.from_arrow(columns.categories(column, faults))
+
+
+def items_in(found: Found, faults: Faults) -> Texts:
+    """Return the items of records that each must have one."""
+    column = found.fields.get("item", [None] * len(found.rows))
+    items = Texts.from_arrow(columns.ids(column, "item", faults))
+    reject(faults, items.lengths() == 0, NO_ITEM)
+    return items
+
+
+def reject(faults: Faults, rows: Bools, reason: str) -> None:
+    for row in np.flatnonzero(rows).tolist():
+        faults.setdefault(row, reason)

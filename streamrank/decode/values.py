@@ -3,10 +3,13 @@
 Each raises EventError with the reason for a reject. None, and empty text, mean "absent".
 """
 
+import ast
 import math
 import re
 import reprlib
+from contextlib import suppress
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any
 from uuid import UUID
 
@@ -17,6 +20,9 @@ from streamrank.scale import STEPS, Scale
 
 LONGEST_ID = 1024
 """In UTF-8 bytes."""
+
+LONGEST_CATEGORIES = 8192
+"""All those of one item together."""
 
 ABSENT = -(2**63)
 
@@ -47,7 +53,7 @@ def is_nan(value: Any) -> bool:
     return isinstance(value, float | np.floating) and math.isnan(value)
 
 
-def id_of(value: Any, field: str) -> bytes:
+def id_of(value: Any, field: str, longest: int = LONGEST_ID) -> bytes:
     """Return an id's UTF-8 text, which is empty if it is absent.
 
     >>> id_of(7, "item"), id_of(7.0, "item"), id_of("7", "item"), id_of("007", "item")
@@ -57,8 +63,8 @@ def id_of(value: Any, field: str) -> bytes:
         text = (value if isinstance(value, str) else _as_text(value, field)).encode()
     except UnicodeError:
         raise EventError(f"{field} {shown(value)} is not UTF-8 text") from None
-    if len(text) > LONGEST_ID:
-        raise EventError(f"{field} is longer than {LONGEST_ID} bytes")
+    if len(text) > longest:
+        raise EventError(f"{field} is longer than {longest} bytes")
     return text
 
 
@@ -78,6 +84,29 @@ def _as_text(value: Any, field: str) -> str:
         raise EventError(f"{field} is a number longer than {LONGEST_ID} bytes")
     digits = f"{number:f}" if number else "0"
     return digits.rstrip("0").rstrip(".") if "." in digits else digits
+
+
+def categories_of(value: Any) -> bytes:
+    """Return one category or several as a text split by `|`, which is empty if there are none.
+
+    >>> categories_of(["Drama", 7]), categories_of("Drama|7"), categories_of("['Drama', 7]")
+    (b'Drama|7', b'Drama|7', b'Drama|7')
+    """
+    if isinstance(value, str) and value.startswith("[") and len(value) <= LONGEST_CATEGORIES:
+        value = _written_list(value)
+    parts = value if isinstance(value, list | tuple | set | frozenset | np.ndarray) else [value]
+    text = b"|".join(id_of(part, "category", LONGEST_CATEGORIES) for part in parts)
+    if len(text) > LONGEST_CATEGORIES:
+        raise EventError(f"category is longer than {LONGEST_CATEGORIES} bytes")
+    return text
+
+
+@lru_cache(4096)
+def _written_list(text: str) -> Any:
+    """Read a list as pandas or JSON writes one into a cell. Any other text is itself."""
+    with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return ast.literal_eval(text)
+    return text
 
 
 def number_of(value: Any) -> float | bool | None:

@@ -42,15 +42,34 @@ def application(pipeline: Pipeline, loopback: bool) -> Starlette:
     async def top(request: Request) -> Response:
         n = _number(request, "n", default=10, most=LARGEST_PAGE)
         offset = _number(request, "offset", default=0, most=2**31)
-        return _json(board(request).page(n, offset).document())
+        category = request.query_params.get("category")
+        return _json(board(request).page(n, offset, category).document())
 
     async def item(request: Request) -> Response:
         ranker, name = board(request), request.path_params["item"]
-        row, votes, prior = ranker.look_up(name)
+        row, votes, prior, reason = ranker.look_up(name, request.query_params.get("category"))
         if row is None:
-            problem = f"not enough votes ({votes})" if votes else "no live vote"
-            raise HTTPException(404, f"item {shown(name)} has {problem}")
-        return _json(row._asdict() | {"prior": prior._asdict()})
+            count = f" ({votes})" * (reason == "not enough votes")
+            raise HTTPException(404, f"item {shown(name)} is not on the board: {reason}{count}")
+        return _json(row.document() | {"prior": prior.document()})
+
+    async def explain(request: Request) -> Response:
+        ranker, name = board(request), request.path_params["item"]
+        explanation = ranker.explain(name, request.query_params.get("category"))
+        if explanation is None:
+            raise HTTPException(404, f"item {shown(name)} has no live vote")
+        return _json(explanation.document())
+
+    async def rerank(request: Request) -> Response:
+        ranker, items = board(request), request.query_params.getlist("item")
+        prior = request.query_params.get("prior", "own")
+        if prior not in ("own", "overall") or not 0 < len(items) <= LARGEST_PAGE:
+            wanted = f"1 to {LARGEST_PAGE} of item=ID, and takes prior=own or prior=overall"
+            raise HTTPException(400, f"rerank needs {wanted}")
+        return _json(ranker.rerank(items, own_prior=prior == "own").document())
+
+    async def categories(request: Request) -> Response:
+        return _json({"categories": board(request).categories()})
 
     async def status(request: Request) -> Response:
         admit(request)
@@ -64,6 +83,9 @@ def application(pipeline: Pipeline, loopback: bool) -> Starlette:
     routes = [
         Route("/v1/boards/{board}/top", top),
         Route("/v1/boards/{board}/items/{item:streamrank_id}", item),
+        Route("/v1/boards/{board}/explain/{item:streamrank_id}", explain),
+        Route("/v1/boards/{board}/rerank", rerank),
+        Route("/v1/boards/{board}/categories", categories),
         Route("/v1/status", status),
     ]
     return Starlette(

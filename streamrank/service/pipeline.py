@@ -95,4 +95,6 @@ class Pipeline:
 def _load_kernels() -> None:
     """Compile now, so that the first busy moment does not stall."""
     jit.expect(jit.PLAIN_ROWS)
-    Ranker("binary").vote_many(["item"], [1], ["user"])
+    ranker = Ranker("binary")
+    ranker.vote_many(["item"], [1], ["user"], categories=["all"])
+    ranker.top(category="all")

@@ -5,6 +5,7 @@ import json
 import numpy as np
 
 from streamrank.decode.mapping import Mapping
+from streamrank.decode.names import event_names
 from streamrank.decode.validate import validate
 from streamrank.scale import Scale
 from streamrank.settings import Fields
@@ -57,7 +58,7 @@ class Decoder:
 
     def __init__(self, scale="1:5", **fields):
         self.notices = []
-        self.mapping = Mapping(Fields(**fields), "votes", self.notices.append)
+        self.mapping = Mapping(event_names(Fields(**fields)), "votes", self.notices.append)
         self.scale = Scale.parse(scale)
 
     def __call__(self, messages, **details):

@@ -1,0 +1,66 @@
+"""One choice of method and prior, applied to sums and statistics. It holds no votes."""
+
+import numpy as np
+
+from streamrank.core import scores
+from streamrank.core.arrays import Floats
+from streamrank.core.methods import choose_method
+from streamrank.core.prior import fixed_level_prior, rating_prior, running_level_prior
+from streamrank.core.results import Prior
+from streamrank.core.sums import Sums
+from streamrank.core.tallies import Stats
+from streamrank.errors import SettingError
+from streamrank.scale import Scale
+from streamrank.settings import Ranking
+
+
+class Scoring:
+    def __init__(self, scale: Scale, settings: Ranking) -> None:
+        for name in "prior_mean", "positive_above", "target":
+            value = getattr(settings, name)
+            if isinstance(value, float) and not scale.low <= value <= scale.high:
+                raise SettingError(f"{name} {value:g} is outside the scale {scale}")
+        self.scale, self.settings = scale, settings
+        self.method = choose_method(settings, scale)
+        self._by_level = settings.method == "dirichlet"
+        self._fixed = fixed_level_prior(scale, settings) if self._by_level else None
+        self._bound = self.method.bound or scores.posterior(scale)
+        self._normal = not (self.method.bound or scale.binary)
+
+    def prior(self, sums: Sums, category: Sums | None = None, for_bounds: bool = False) -> Prior:
+        """Return the prior of `sums`, or the own prior of a `category` of them."""
+        scale, settings = self.scale, self.settings
+        if self._by_level:
+            return self._fixed or running_level_prior(scale, settings, sums, category)
+        spread = for_bounds or bool(settings.interval) or settings.method == "quantile"
+        return rating_prior(scale, settings, sums, category, spread and self._normal)
+
+    @np.errstate(invalid="ignore", divide="ignore")
+    def scores(self, stats: Stats, prior: Prior) -> Floats:
+        """Score any items. One with no votes, where the formula gives it no score, gets μ."""
+        return np.nan_to_num(self.method.score(stats, prior), nan=prior.mean)
+
+    @np.errstate(invalid="ignore", divide="ignore")
+    def bounds(self, stats: Stats, prior: Prior, chance: float) -> tuple[Floats, Floats]:
+        """Return the ends of each item's interval. With nothing to go on, it is the whole scale."""
+        low, high = (self._bound(stats, prior, (1 + side * chance) / 2) for side in (-1, 1))
+        worst, *_, best = self.settings.level_values or (self.scale.low, self.scale.high)
+        return np.where(np.isnan(low), worst, low), np.where(np.isnan(high), best, high)
+
+    def check_sums_suffice(self) -> None:
+        """Raise SettingError if these settings need more than each item's count and sum."""
+        settings, spread = self.settings, "the spread of each item's ratings"
+        if settings.method in ("wilson", "steamdb"):
+            who, what = f"the method {settings.method}", "the number of positive votes"
+        elif settings.method in ("quantile", "dirichlet"):
+            who, what = f"the method {settings.method}", spread
+        elif settings.prior_weight == "fitted":
+            who, what = "a fitted prior_weight", spread
+        elif settings.interval:
+            who, what = "an interval", spread
+        else:
+            return
+        raise SettingError(
+            f"{who} needs {what}, which a count with a sum or a mean does not give; "
+            "use totals with counts per level"
+        )

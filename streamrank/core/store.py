@@ -1,0 +1,139 @@
+"""Everything that is known of the items, whatever the method. Any number of boards can read it."""
+
+import numpy as np
+
+from streamrank.core import jit
+from streamrank.core.arrays import Bools, Int32s, grown
+from streamrank.core.categories import Categories
+from streamrank.core.events import NO_TIME, Catalogue, Events, Texts, Totals
+from streamrank.core.ids import IdTable
+from streamrank.core.ledger import Deltas, Ledger
+from streamrank.core.sums import RunningSums
+from streamrank.core.tallies import Tallies
+from streamrank.errors import SettingError
+from streamrank.scale import Scale
+
+
+class Store:
+    """After a write, call `settle` before reading."""
+
+    def __init__(self, scale: Scale, positive_above: float, levels: int) -> None:
+        self.scale = scale
+        self.items = IdTable()
+        self.tallies = Tallies(scale, positive_above, levels)
+        self.categories = Categories()
+        self.sums = RunningSums(self.tallies, self.categories)
+        self.changes = Journal()
+        self.version = 0
+        """Rises with every write."""
+        self.unavailable: Bools | None = None
+        """By slot; None if no item is."""
+        self.only_sums = False
+        """Whether some votes came as a count and a sum, which tell nothing of their spread."""
+        self._settled = 0
+        self._ledger = Ledger()
+        self._has_events = False
+        self._cut_off = NO_TIME
+        self._seeded = Ledger()  # The log's events up to the cut-off, which the totals hold too.
+        self._names: Texts | None = None
+        self._name_rows: Int32s = np.zeros(0, np.int32)  # By slot, from 1.
+
+    def apply(self, events: Events) -> None:
+        """Count events, in O(1) each."""
+        items, self._has_events = self._slots(events.item), True
+        self._add(self._ledger.apply(events, items))
+        if self._cut_off != NO_TIME:
+            # Taking away the board as it was at the cut-off, and not merely skipping its events,
+            # lets a later event replace or retract a vote that is inside the totals.
+            early = (events.time <= self._cut_off) & (events.time != NO_TIME)
+            if early.any():
+                twice = self._seeded.apply(events.only(early), items[early])
+                twice["sign"] *= -1
+                self._add(twice)
+        if events.category:
+            self._move(self.categories.name(items, events.category, events.time, events.partition))
+
+    def add_totals(self, totals: Totals, cut_off: int = NO_TIME) -> None:
+        """Count totals, which already hold every vote with a time up to `cut_off`."""
+        if cut_off not in (NO_TIME, self._cut_off):
+            if self._has_events or self._cut_off != NO_TIME:
+                raise SettingError("a board has one cut-off, which must come before its first vote")
+            self._cut_off = cut_off
+        items = self._slots(totals.item)
+        self.sums.take_out(items)
+        self.tallies.add_totals(items, totals)
+        self.only_sums |= totals.levels is None
+        if totals.category:
+            moments = np.full(len(items), cut_off), np.zeros(len(items), np.int32)
+            self._move(self.categories.name(items, totals.category, *moments))
+
+    def set_catalogue(self, catalogue: Catalogue) -> None:
+        """Replace the catalogue, in O(items)."""
+        items = self._slots(catalogue.item)
+        self._move(self.categories.list(items, catalogue.category))
+        self._names, self._name_rows = catalogue.name, np.zeros(self.items.count, np.int32)
+        self._name_rows[items] = np.arange(1, len(items) + 1)
+
+        unavailable = np.zeros(self.items.count, np.bool_)
+        unavailable[items] = ~catalogue.available
+        before = False if self.unavailable is None else self.unavailable[: len(unavailable)]
+        self.sums.take_out(np.flatnonzero(unavailable != before).astype(np.int32))
+        self.unavailable = unavailable if unavailable.any() else None
+
+    def settle(self) -> None:
+        """Bring the sums and the journal up to date, in O(items changed)."""
+        if self._settled != self.version:
+            self._settled = self.version
+            self.changes.note(self.sums.put_back(), self.items.count)
+
+    @property
+    def has_names(self) -> bool:
+        return self._names is not None
+
+    def display_name(self, slot: int) -> str | None:
+        if self._names is None or not 0 <= slot < len(self._name_rows):
+            return None
+        row = self._name_rows.item(slot)
+        return self._names.text(row - 1) or None if row else None
+
+    def _slots(self, items: Texts) -> Int32s:
+        """Begin a write: give these items slots."""
+        jit.expect(len(items.offsets) - 1)
+        slots = self.items.intern(items)
+        self.tallies.make_room(self.items.count)
+        if self.unavailable is not None:
+            self.unavailable = grown(self.unavailable, self.items.count)
+        self.version += 1
+        return slots
+
+    def _add(self, deltas: Deltas) -> None:
+        self.sums.take_out(deltas["item"].copy())
+        self.tallies.add(deltas)
+
+    def _move(self, items: Int32s) -> None:
+        if len(items):
+            self.sums.take_out(items)
+            self.categories.move(items)
+
+
+class Journal:
+    """The items that changed lately, in order. A write costs the same however many boards read."""
+
+    def __init__(self) -> None:
+        self.position = 0
+        self._start = 0
+        self._slots: Int32s = np.zeros(0, np.int32)
+
+    def note(self, slots: Int32s, items: int) -> None:
+        filled = self.position - self._start
+        if filled + len(slots) > len(self._slots):
+            self._slots = np.empty(max(len(slots), 8192, items // 2), np.int32)
+            self._start, filled = self.position, 0
+        self._slots[filled : filled + len(slots)] = slots
+        self.position += len(slots)
+
+    def since(self, position: int) -> Int32s | None:
+        """Return the items changed since `position`, or None if that is too long ago."""
+        if position < self._start:
+            return None
+        return self._slots[position - self._start : self.position - self._start]

@@ -1,0 +1,165 @@
+"""Sums over all items and over each category, from which priors are made. They never drift.
+
+Before anything about an item changes, it is *taken out* of the sums, and the next read puts it
+back. So a busy item is counted once a read, not once a vote. A term that is no integer, such as an
+item's mean, is cut into three that are: taking it out then undoes putting it in, exactly.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from streamrank.core.arrays import Bools, Int32s, Int64s, grown
+from streamrank.core.categories import Categories
+from streamrank.core.index import AHEAD
+from streamrank.core.jit import Kernel, helper, prefetch
+from streamrank.core.tallies import SPLIT, SQUARES_HIGH, SQUARES_LOW, SUM, VOTES, Stats, Tallies
+from streamrank.scale import STEPS
+
+# The columns of a row of sums. It ends with the columns of the tallies, summed.
+_ITEMS, _MEANS, _WITHIN, _VOTES_SQUARED, _TALLY = 0, 1, 4, 7, 10
+_PART = 2.0**32
+
+
+class Sums:
+    """Sums over the items of a group that have a live vote."""
+
+    def __init__(self, row: Int64s) -> None:
+        self.row = row
+        self._values: list[int] = row.tolist()
+        self.items: int = self._values[_ITEMS]
+        self.votes: int = self._values[_TALLY + VOTES]
+
+    @classmethod
+    def of(cls, rows: Int64s) -> "Sums":
+        """Add up rows of tallies, in O(rows)."""
+        sums, none = np.zeros((2, _TALLY + rows.shape[1]), np.int64), np.zeros(0, np.int32)
+        slots = np.arange(len(rows), dtype=np.int32)
+        out = np.ones(len(rows), np.bool_)
+        _shift.run(rows, slots, False, out, none, 0, sums[:1], sums[1], none, none, none)
+        return cls(sums[0])
+
+    @property
+    def stats(self) -> Stats:
+        """The statistics of all the votes, as if they were one item's."""
+        return Stats(self.row[_TALLY:])
+
+    @property
+    def pooled_mean(self) -> float:
+        return self._values[_TALLY + SUM] / (self.votes * STEPS)
+
+    @property
+    def mean_of_means(self) -> float:
+        return self._joined(_MEANS) / (self.items * STEPS)
+
+    @property
+    def votes_squared(self) -> float:
+        """ΣN²."""
+        return self._joined(_VOTES_SQUARED)
+
+    def deviations(self) -> tuple[float, float]:
+        """Return the sums of squared deviations: within items, and between them."""
+        total, high, low = (self._values[_TALLY + at] for at in (SUM, SQUARES_HIGH, SQUARES_LOW))
+        squares, within = (high << SPLIT) + low, self._joined(_WITHIN)
+        between = (squares * self.votes - total * total) / self.votes - within
+        noise = 1e-14 * squares  # Equal ratings must give 0, and not a rounding error.
+        return within / STEPS**2 * (within > noise), between / STEPS**2 * (between > noise)
+
+    def _joined(self, column: int) -> float:
+        high, middle, low = self._values[column : column + 3]
+        return ((high << 64) + (middle << 32) + low) / _PART
+
+
+class RunningSums:
+    """`rows` has a row for all items, and then one for each category, by its number."""
+
+    def __init__(self, tallies: Tallies, categories: Categories) -> None:
+        self._tallies, self._categories = tallies, categories
+        self.rows: Int64s = np.zeros((1, _TALLY + tallies.rows.shape[1]), np.int64)
+        self._terms = np.zeros_like(self.rows[0])  # Scratch space.
+        self._is_out: Bools = np.zeros(0, np.bool_)
+        self._out: Int32s = np.zeros(0, np.int32)
+        self._count = 0
+
+    def take_out(self, slots: Int32s) -> None:
+        """Call this before changing the tallies or the categories of these items. O(1) each."""
+        if len(self._tallies) > len(self._out):
+            self._is_out = grown(self._is_out, len(self._tallies))
+            self._out = grown(self._out, len(self._tallies))
+        self._count = self._run(slots, leaving=True)
+
+    def put_back(self) -> Int32s:
+        """Make `rows` whole, and return the items that were out, each once."""
+        slots = self._out[: self._count]
+        self.rows = grown(self.rows, len(self._categories.numbers) + 1)
+        self._run(slots, leaving=False)
+        self._count = 0
+        return slots
+
+    def items(self, category: int) -> int:
+        return self.rows.item(category, _ITEMS)
+
+    def votes(self, category: int) -> int:
+        return self.rows.item(category, _TALLY + VOTES)
+
+    def _run(self, slots: Int32s, leaving: bool) -> int:
+        out, sums = (self._is_out, self._out, self._count), (self.rows, self._terms)
+        return _shift.run(self._tallies.rows, slots, leaving, *out, *sums, *self._categories.table)
+
+
+@helper
+def _cut(value: Any, terms: Int64s, column: int) -> None:
+    high = np.int64(value / _PART)
+    middle = np.int64(value - high * _PART)
+    terms[column], terms[column + 1] = high, middle
+    terms[column + 2] = np.int64((value - high * _PART - middle) * _PART)
+
+
+@helper
+def _add(sums: Int64s, group: Any, terms: Int64s, sign: int) -> None:
+    for column in range(len(terms)):
+        sums[group, column] += sign * terms[column]
+
+
+@Kernel
+def _shift(
+    rows: Int64s,
+    slots: Int32s,
+    leaving: bool,
+    is_out: Bools,
+    out: Int32s,
+    count: int,
+    sums: Int64s,
+    terms: Int64s,
+    set_of: Int32s,
+    starts: Int32s,
+    members: Int32s,
+) -> int:
+    sign = -1 if leaving else 1
+    for at in range(len(slots)):
+        if at + AHEAD < len(slots) and is_out[slots[at + AHEAD]] != leaving:
+            prefetch(rows, slots[at + AHEAD])
+            prefetch(set_of, slots[at + AHEAD])
+        slot = slots[at]
+        if is_out[slot] == leaving:
+            continue
+        is_out[slot] = leaving
+        if leaving:
+            out[count] = slot
+            count += 1
+        if rows[slot, VOTES] <= 0:
+            continue
+
+        votes, total = float(rows[slot, VOTES]), float(rows[slot, SUM])
+        squares = rows[slot, SQUARES_HIGH] * 2.0**SPLIT + rows[slot, SQUARES_LOW]
+        terms[_ITEMS] = 1
+        _cut(total / votes, terms, _MEANS)
+        _cut(max(squares - total / votes * total, 0.0), terms, _WITHIN)
+        _cut(votes * votes, terms, _VOTES_SQUARED)
+        for column in range(rows.shape[1]):
+            terms[_TALLY + column] = rows[slot, column]
+        _add(sums, 0, terms, sign)
+        if slot < len(set_of):
+            for member in range(starts[set_of[slot]], starts[set_of[slot] + 1]):
+                _add(sums, members[member], terms, sign)
+    return count

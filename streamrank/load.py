@@ -1,0 +1,58 @@
+"""Make a ranker from files: logs or totals, with any seed and catalogue."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from streamrank.core.events import NO_TIME, Events
+from streamrank.decode.times import time_of
+from streamrank.errors import EventError, SettingError
+from streamrank.logs import Reading, read_catalogue, read_events, read_totals
+from streamrank.ranker import Ranker
+from streamrank.replay import replay
+from streamrank.settings import Fields, Inputs, TotalFields
+
+
+def load(paths: Sequence[str], inputs: Inputs, reading: Reading, **ranking: Any) -> Ranker:
+    """Rank `paths`. They are tables of totals if such columns are named and there is no seed."""
+    if inputs.totals.columns and not inputs.totals.seed:
+        tables = read_totals(paths, inputs.totals, inputs.fields, reading)
+        ranker = Ranker(tables.scale, **ranking)
+        prepare(ranker, inputs, reading)
+        for totals in tables:
+            ranker.fold_totals(totals)
+    else:
+        log = read_events(paths, inputs.fields, reading)
+        ranker = Ranker(log.scale, **ranking)
+        prepare(ranker, inputs, reading)
+        replay(log if _cut_off(inputs.totals) == NO_TIME else _timed(log), ranker)
+    return ranker
+
+
+def prepare(ranker: Ranker, inputs: Inputs, reading: Reading) -> None:
+    """Give a new ranker its catalogue and its seed, where there are any."""
+    reading = Reading(ranker.scale, reading.skip_bad, reading.announce)
+    if inputs.catalogue.catalogue:
+        ranker.fold_catalogue(read_catalogue(inputs.catalogue, reading))
+    if seed := inputs.totals.seed:
+        category = "none" if inputs.fields.category == "none" else None
+        fields = Fields(item=inputs.totals.seed_item, category=category)
+        cut_off = _cut_off(inputs.totals)
+        for totals in read_totals([seed], inputs.totals, fields, reading):
+            ranker.fold_totals(totals, cut_off=cut_off)
+
+
+def _cut_off(totals: TotalFields) -> int:
+    try:
+        return NO_TIME if totals.cut_off == "none" else time_of(totals.cut_off)
+    except EventError as error:
+        raise SettingError(f"cut_off: {error}") from None
+
+
+def _timed(log: Iterable[Events]) -> Iterator[Events]:
+    for events in log:
+        if (events.time == NO_TIME).any():
+            raise SettingError(
+                "the log has a vote with no time, which the seed may or may not hold; name the "
+                "times with --time, or pass --cut-off none if the seed holds none of the log"
+            )
+        yield events
