@@ -2,9 +2,9 @@
 
 import argparse
 
-from benchmarks import live, reads, replay
+from benchmarks import live, methods, reads, replay
 
-PARTS = {"replay": replay, "live": live, "reads": reads}
+PARTS = {"replay": replay, "live": live, "reads": reads, "methods": methods}
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("--only", choices=PARTS, action="append")

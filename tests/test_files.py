@@ -74,7 +74,7 @@ def test_data_that_looks_like_column_numbers_is_not_a_header(read):
 
 def test_retractions_have_no_say_in_the_scale(tmp_path):
     (path := tmp_path / "votes.csv").write_text("item,user,rating,op\nA,u,4,\nA,u,0,retract\n")
-    assert read_events([str(path)], Fields(), Reading(None, False).scale == Scale(1, 5))
+    assert read_events([str(path)], Fields(), Reading()).scale == Scale(1, 5)
 
 
 def test_parquet_with_typed_and_nested_columns(read):
@@ -106,7 +106,8 @@ def test_a_replay_of_several_files_equals_a_recount(tmp_path, monkeypatch, form)
             with path.open("w", newline="", encoding="utf-8") as file:
                 csv.writer(file).writerows([rows[0], *(row.values() for row in rows)])
     ranker = Ranker((1, 5))
-    replay(Logs(list(map(str, paths)), Fields(vote_id="vote_id"), Scale(1, 5), False), ranker)
+    log = read_events(list(map(str, paths)), Fields(vote_id="vote_id"), Reading(Scale(1, 5)))
+    replay(log, ranker)
     assert_same(ranker.page(1000).document(), recount(events, (1, 5)))
 
 

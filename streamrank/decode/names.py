@@ -133,7 +133,8 @@ class Names:
         return len(found) > 1 and found.issuperset(self.required)
 
     def is_data(self, cells: Sequence[str]) -> bool:
-        if any(_is_value(cell, words="rating" in self.roles) for cell in cells):
+        words = "rating" in self.roles and not self.candidates("item", cells, numbered=False)
+        if any(_is_value(cell, words) for cell in cells):
             return True
         if self.required == ["item"]:  # A catalogue's row may hold no number at all.
             usual = {name for part in self.parts.values() for name in " ".join(part.usual).split()}
