@@ -7,14 +7,23 @@ import sys
 
 import click
 
-from streamrank.cli import files, live
+from streamrank.cli import choosing, files, live
 from streamrank.cli.terminal import Notices
 from streamrank.errors import StreamrankError
 from streamrank_consumers.errors import SourceError
 
 
 @click.group(
-    commands=[live.demo, files.replay, files.explain, live.serve, files.publish, live.top],
+    commands=[
+        live.demo,
+        files.replay,
+        files.explain,
+        choosing.compare,
+        choosing.evaluate,
+        live.serve,
+        files.publish,
+        live.top,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="streamrank")

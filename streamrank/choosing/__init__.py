@@ -1,0 +1,1 @@
+"""Which method and prior suit some votes: rankings side by side, and a trial on later votes."""

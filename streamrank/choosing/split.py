@@ -1,0 +1,72 @@
+"""A log cut in two: the board as it stood at some moment, and the new votes that came after."""
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from streamrank.core.arrays import Bools, Int64s
+from streamrank.core.events import NO_TIME, RETRACT, Events
+from streamrank.core.scoring import Scoring
+from streamrank.core.store import Store
+from streamrank.core.tallies import Stats
+from streamrank.errors import SettingError
+from streamrank.intake import Intake
+
+
+class Split(NamedTuple):
+    trained: Store
+    held_out: Stats
+    """The later live votes of each trained item, by slot."""
+    held_out_votes: int
+    """Those on new items too."""
+    by: str
+    """`time` or `place`."""
+
+
+def split(
+    log: Iterable[Events], share: float, scoring: Scoring, announce: Callable[[str], None]
+) -> Split:
+    """Train on the earliest `share` of the events. The whole log is held in memory."""
+    batches = [events for events in log if events.size]
+    if not batches:
+        raise SettingError("the log has no votes to evaluate")
+    times = np.concatenate([events.time for events in batches])
+    if untimed := int(np.count_nonzero(times == NO_TIME)):
+        which = "the log has" if untimed == len(times) else "some events have"
+        announce(f"{which} no times, so it is split by place in the files; --time names them")
+    early = _earliest(np.arange(len(times)) if untimed else times, round(share * len(times)))
+    masks = np.split(early, np.cumsum([events.size for events in batches[:-1]], dtype=int))
+
+    trained, later = Intake(scoring).store, Intake(scoring).store
+    for events, mask in zip(batches, masks, strict=True):
+        if not mask.all():
+            later.apply(events.only(~mask)._replace(category=None))
+    later.settle()
+    with_repeats = later.sums.votes(0)
+    for events, mask in zip(batches, masks, strict=True):
+        if mask.any():
+            earlier = events.only(mask)._replace(category=None)
+            trained.apply(earlier)
+            # A trained vote that is sent again or changed is no fresh evidence, and would flatter
+            # the methods that trust an item's own votes most.
+            later.apply(_retractions(earlier))
+    trained.settle()
+    later.settle()
+    if repeats := with_repeats - later.sums.votes(0):
+        announce(f"later votes that repeat or change a trained one are not held out: {repeats:,}")
+    held_out = later.tallies.copy(later.items.find_all(trained.items.names())).of(None)
+    return Split(trained, held_out, later.sums.votes(0), "place" if untimed else "time")
+
+
+def _earliest(times: Int64s, count: int) -> Bools:
+    early = np.zeros(len(times), np.bool_)
+    early[np.argsort(times, kind="stable")[:count]] = True
+    return early
+
+
+def _retractions(events: Events) -> Events:
+    """Return events that take back the vote of each of these keys. With no time, they win."""
+    return events._replace(
+        rating=np.full(events.size, RETRACT, np.int32), time=np.full(events.size, NO_TIME)
+    )
