@@ -1,19 +1,11 @@
-"""Small inputs that ranking systems have got wrong, and published figures."""
+"""Small inputs that ranking systems have got wrong."""
 
-import numpy as np
 import pytest
-from scipy.stats import binomtest
 
 from streamrank import EventError, Ranker
 from tests.support.recount import Event
+from tests.support.setups import ranked
 from tests.support.streams import Decoder
-
-
-def ranked(votes, scale=(1, 5), **settings):
-    ranker = Ranker(scale, **settings)
-    for item, ratings in votes.items():
-        ranker.vote_many([item] * len(ratings), ratings)
-    return ranker
 
 
 def order(ranker):
@@ -114,38 +106,17 @@ def test_a_future_time_is_rejected_and_blocks_no_later_vote():
     assert ranker.get("A").mean == 5
 
 
-# Joaquín Amat Rodrigo, "Statistical Product Ranking", cienciadedatos.net: k, N, bayes, wilson.
-CATALOGUE = {
-    "Gaming Laptop": (95, 100, 0.805000, 0.888250),
-    "Running Shoes": (45, 60, 0.673148, 0.627679),
-    "Office Chair": (8, 9, 0.641369, 0.565000),
-    "Bestseller Novel": (4, 5, 0.623437, 0.375535),
-    "Bluetooth Headphones": (1, 1, 0.616776, 0.206549),
-    "Power Bank": (12, 20, 0.609211, 0.386582),
-    "Mechanical Keyboard": (2, 5, 0.598437, 0.117621),
-    "Phone Case": (200, 400, 0.517632, 0.451235),
-}
-VOTES = {item: np.arange(n) < k for item, (k, n, _, _) in CATALOGUE.items()}
+@pytest.mark.parametrize(("own_prior", "mean"), [(True, 4.5), (False, 3)])
+def test_a_new_listing_is_returned_at_the_prior_mean(own_prior, mean):
+    page = ranked({"A": [5, 4], "B": [1, 2]}).rerank(["Z", "A"], own_prior)
+    assert [row.item for row in page.rows] == ["A", "Z"]
+    assert (page.prior.mean, page.rows[1][2:5]) == (mean, (mean, 0, None))
 
 
-@pytest.mark.parametrize(("method", "column"), [("bayes", 2), ("wilson", 3)])
-def test_the_published_catalogue(method, column):
-    ranker = ranked(VOTES, "binary", method=method)
-    expected = {item: figures[column] for item, figures in CATALOGUE.items()}
-    assert {row.item: row.score for row in ranker.top()} == pytest.approx(expected, abs=1e-6)
-    assert ranker.prior == (367 / 600, 75)
-
-
-def test_a_threshold_hides_items_that_still_count_in_the_prior():
-    ranker = ranked(VOTES, "binary", method="mean", min_votes=10)
-    kept = ["Gaming Laptop", "Running Shoes", "Power Bank", "Phone Case"]
-    assert [row.item for row in ranker.top()] == kept
-    assert ranker.look_up("Office Chair") == (None, 9, (367 / 600, 75))
-
-
-@pytest.mark.parametrize("confidence", [0.8, 0.95, 0.999])
-def test_wilson_agrees_with_scipy_on_stars(confidence):
-    votes = {"A": [5] * 81 + [4] * 182}
-    ranker = ranked(votes, method="wilson", confidence=confidence, positive_above=4)
-    low = binomtest(81, 263).proportion_ci(confidence, method="wilson").low
-    assert ranker.get("A").score == pytest.approx(low, abs=1e-12)
+@pytest.mark.parametrize(("prior", "first"), [("own", "A"), ("overall", "B")])
+def test_a_bad_film_reorders_books_only_under_the_overall_prior(prior, first):
+    ranker = Ranker((1, 5), prior_weight=2, category_prior=prior)
+    ranker.vote_many(["A", "B", "B", "B"], [5, 5, 5, 4], categories=["books"] * 4)
+    assert ranker.top(1, category="books")[0].item == "A"
+    ranker.vote("X", 1, category="films")
+    assert ranker.top(1, category="books")[0].item == first

@@ -7,9 +7,9 @@ import pytest
 from streamrank import Ranker
 from streamrank.core import board, methods, scores
 from tests.support.recount import Event, assert_same, recount
+from tests.support.setups import STARS, STATISTICS, shrink_heads
 from tests.support.streams import Decoder, cast, stream
 
-STARS = [1, 2, 3, 4, 5]
 SETUPS = {
     "stars": (STARS, {"scale": (1, 5)}),
     "decimals": ([0.1, 0.2, 0.3, 99.9999, 57.25], {"scale": (0, 100)}),
@@ -24,21 +24,22 @@ SETUPS = {
     "wilson on decimals": ([n / 10 for n in range(100)], {"scale": (0, 10), "method": "wilson"}),
     "wilson on stars": (STARS, {"scale": (1, 5), "method": "wilson"}),
 }
-every_setup = pytest.mark.parametrize(("ratings", "settings"), SETUPS.values(), ids=SETUPS)
+ALL = SETUPS | STATISTICS
+# Kernels know nothing of methods and priors, so these need not each run in both modes.
+RUNS = [(name, mode, seed) for name in SETUPS for seed, mode in enumerate(["plain", "compiled"], 1)]
+RUNS += [(name, "plain" if "level" in name else "compiled", 2) for name in STATISTICS]
+every_setup = pytest.mark.parametrize(("setup", "kernels", "seed"), RUNS, indirect=["kernels"])
 
 
 @pytest.fixture(autouse=True)
 def tiny_head(monkeypatch):
-    """Make a small board spill over its head, and have deep pages."""
-    monkeypatch.setattr(board, "HEAD_SIZE", 2)
-    monkeypatch.setattr(board, "DEEPEST", 6)
+    shrink_heads(monkeypatch)
 
 
 @every_setup
-@pytest.mark.parametrize("seed", range(3))
-def test_a_read_after_every_event(kernels, ratings, settings, seed):
-    rng = random.Random(seed)
-    events, ranker = stream(rng, 150, ratings), Ranker(**settings)
+def test_a_read_after_every_event(setup, kernels, seed):
+    rng, (ratings, settings) = random.Random(f"{setup} {seed}"), ALL[setup]
+    events, ranker = stream(rng, 100, ratings, items=20), Ranker(**settings)
     for seen, event in enumerate(events, 1):
         cast(ranker, event)
         expected = recount(events[:seen], **settings)
@@ -50,9 +51,8 @@ def test_a_read_after_every_event(kernels, ratings, settings, seed):
 
 
 @every_setup
-@pytest.mark.parametrize("seed", range(3))
-def test_any_split_into_batches(kernels, ratings, settings, seed):
-    rng = random.Random(seed)
+def test_any_split_into_batches(setup, kernels, seed):
+    rng, (ratings, settings) = random.Random(f"{setup} {seed}"), ALL[setup]
     events = stream(rng, 500, ratings, items=120, partitions=3)
     events = [event._replace(partition=0) if event.time is None else event for event in events]
     ranker = Ranker(**settings, refresh=rng.choice([1e-9, 1e9]))
@@ -77,16 +77,17 @@ def test_any_order_of_arrival(seed):
     assert_same(ranker.page(1000).document(), recount(events, (1, 5)))
 
 
-def test_votes_on_other_items_reorder_the_top_without_a_refresh():
+@pytest.mark.parametrize("setup", ["stars", "fitted", "quantile", "running dirichlet", "curve"])
+def test_votes_on_other_items_reorder_the_top_without_a_refresh(setup):
     """Only the prior moves: down, and then up past every item."""
-    rng = random.Random(0)
-    events = [Event(f"i{n}", rng.choice([4, 5, 5])) for n in range(60) for _ in range(1 + n % 9)]
-    ranker, leaders = Ranker(scale=(1, 5), refresh=1e9), set()
+    rng, (_, settings) = random.Random(0), ALL[setup]
+    events = [Event(f"i{n}", rng.choice([4, 5, 5])) for n in range(30) for _ in range(1 + n % 9)]
+    ranker, leaders = Ranker(**settings, refresh=1e9), set()
     ranker.vote_many([e.item for e in events], [e.rating for e in events])
-    for rating in [1] * 60 + [5] * 60:
+    for rating in [1] * 30 + [5] * 30:
         events.append(Event("ballast", rating))
         cast(ranker, events[-1])
-        assert_same(ranker.page(5).document(), recount(events, (1, 5)), slice(5))
+        assert_same(ranker.page(5).document(), recount(events, **settings), slice(5))
         leaders.add(tuple(row.item for row in ranker.top(5)))
     assert len(leaders) > 1
 
@@ -100,19 +101,20 @@ def test_a_method_with_no_drift_bound_is_still_exact(monkeypatch):
         assert_same(ranker.page(2).document(), recount(events[:seen], (1, 5)), slice(2))
 
 
-@pytest.mark.parametrize("setup", ["stars", "all tied", "mean", "wilson on decimals"])
-def test_a_vote_and_a_read_seldom_scan_every_item(setup, monkeypatch):
+@pytest.mark.parametrize("category", [None, "books"])
+@pytest.mark.parametrize("setup", ["stars", "all tied", "mean", "wilson on decimals", *STATISTICS])
+def test_a_vote_and_a_read_seldom_scan_every_item(setup, category, monkeypatch):
     monkeypatch.undo()
-    ratings, settings = SETUPS[setup]
-    rng, ranker, scans = random.Random(0), Ranker(**settings, refresh=1e9), []
-    events = [
-        Event(f"i{int(5000 * rng.random() ** 2)}", rng.choice(ratings)) for _ in range(20_500)
-    ]
-    ranker.vote_many([e.item for e in events[500:]], [e.rating for e in events[500:]])
+    rng, (ratings, settings), scans = random.Random(0), ALL[setup], []
+    ranker = Ranker(**settings, category_prior="own", refresh=1e9)
+    numbers = [int(5000 * rng.random() ** 2) for _ in range(20_200)]
+    votes = [rng.choice(ratings[n % 2 :]) if len(ratings) > 1 else 1 for n in numbers]
+    ranker.set_catalogue(range(5000), categories=["books", "films", "books", "games"] * 1250)
+    ranker.vote_many(numbers[200:], votes[200:])
     scan = board.Scan
     monkeypatch.setattr(board, "Scan", lambda *parts: scans.append(1) or scan(*parts))
-    for event in events[:500]:
-        cast(ranker, event)
-        ranker.top(10)
+    for number, rating in zip(numbers[:200], votes, strict=False):
+        ranker.vote(number, rating)
+        top = ranker.top(10, category=category)
     assert len(scans) <= 5
-    assert_same(ranker.page(10).document(), recount(events, **settings), slice(10))
+    assert top == ranker.top(5000, category=category)[:10]

@@ -23,7 +23,9 @@ def unmoved(score: float, old: Prior, new: Prior) -> float:
 def bayes(score: float, old: Prior, new: Prior) -> float:
     # An item that scored exactly `score` moves by pull / (N + C), and N is at least 1.
     pull = new.weight * (new.mean - score) - old.weight * (old.mean - score)
-    return score + max(pull, 0) / (1 + new.weight) + _float_error(score, old, new)
+    # A heavy old prior squeezes scores together, so their rounding errors grow as it lifts.
+    error = _float_error(score, old, new) * max((1 + old.weight) / (1 + new.weight), 1)
+    return score + max(pull, 0) / (1 + new.weight) + error
 
 
 def smoothed(score: float, old: Prior, new: Prior) -> float:

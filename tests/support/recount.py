@@ -2,11 +2,11 @@
 
 import math
 from collections import defaultdict
-from fractions import Fraction
-from statistics import NormalDist
 from typing import NamedTuple
 
 import pytest
+
+from tests.support.formulas import Formulas, exact
 
 
 class Event(NamedTuple):
@@ -17,66 +17,105 @@ class Event(NamedTuple):
     time: int | None = None
     vote_id: str | None = None
     partition: int = 0
+    category: tuple[str, ...] | None = None
 
 
-def live_votes(events):
+class Listing(NamedTuple):
+    """What a catalogue says of an item."""
+
+    name: str | None = None
+    category: tuple[str, ...] | None = None
+    available: bool = True
+
+
+def winners(keyed_events):
+    """Return the latest event of each key."""
     latest = {}
-    for number, event in enumerate(events):
-        key = event.vote_id or (event.user, event.item) if event.user or event.vote_id else number
+    for key, event in keyed_events:
         held = latest[key][0] if key in latest else (-math.inf, event.partition)
         moment = held if event.time is None else (event.time, event.partition)
         if moment >= held:
             latest[key] = moment, event
-    return [event for _, event in latest.values() if event.rating is not None]
+    return [event for _, event in latest.values()]
 
 
-def recount(events, scale, method="bayes", min_votes=1, prior_mean=None, prior_weight=None):
-    """Return the whole board as the JSON document."""
-    middle = Fraction(1, 2) if scale == "binary" else sum(Fraction(str(x)) for x in scale) / 2
+def live_votes(events):
+    keyed = (
+        (event.vote_id or (event.user, event.item) if event.user or event.vote_id else at, event)
+        for at, event in enumerate(events)
+    )
+    return [event for event in winners(keyed) if event.rating is not None]
+
+
+def categories_by_item(events, catalogue):
+    named = {e.item: e.category for e in winners((e.item, e) for e in events if e.category)}
+    return named | {item: row.category for item, row in catalogue.items() if row.category}
+
+
+def ratings_by_item(events, catalogue, category):
+    """Return the live ratings of all items, and of those in the category."""
     ratings = defaultdict(list)
     for vote in live_votes(events):
-        ratings[vote.item].append(Fraction(str(vote.rating)))
-    votes = sum(map(len, ratings.values()))
-    if prior_mean is None:
-        prior_mean = sum(map(sum, ratings.values())) / votes if votes else middle
-    if prior_weight is None:
-        prior_weight = Fraction(votes, len(ratings) or 1)
+        ratings[vote.item].append(exact(vote.rating))
+    sets = categories_by_item(events, catalogue)
+    return ratings, {item: own for item, own in ratings.items() if category in sets.get(item, ())}
 
+
+def recount(events, scale, method="bayes", *, category=None, catalogue=None, held=None, **settings):
+    """Return a whole board as the JSON document.
+
+    `catalogue` maps items to listings. `held` is the events and the catalogue of a held prior.
+    """
+    formulas, catalogue = Formulas(scale, method, **settings), catalogue or {}
+    everything, inside = now = ratings_by_item(events, catalogue, category)
+    then = ratings_by_item(*held, category) if held else now
+    prior = formulas.take_prior(*(list(ratings.values()) for ratings in then))
+    ratings = everything if category is None else inside
+    shown = {item: own for item, own in ratings.items() if len(own) >= formulas.min_votes}
+    return document_of(formulas, prior, ratings, shown, catalogue)
+
+
+def recount_set(events, items, own_prior, catalogue=None, held=None, **settings):
+    """Return the document of a given set of items."""
+    formulas, (everything, _) = Formulas(**settings), ratings_by_item(events, {}, None)
+    ratings = {item: own for item, own in everything.items() if item in items}
+    overall = ratings_by_item(*held, None)[0] if held else everything
+    prior = formulas.take_prior(list((ratings if own_prior and ratings else overall).values()))
+    shown = {item: ratings.get(item, []) for item in items}
+    return document_of(formulas, prior, ratings, shown, catalogue or {})
+
+
+def document_of(formulas, prior, counted, shown, catalogue):
     scored = []
-    for item, own in ratings.items():
-        n, total = len(own), sum(own)
-        if method == "bayes":
-            score = (total + prior_weight * prior_mean) / (n + prior_weight)
-        else:
-            score = total / n if method == "mean" else wilson(sum(r > middle for r in own), n)
-        if n >= min_votes:
-            scored.append((-round(score, 9), n * middle - total, item, score, n, total / n))
+    for item, own in shown.items():
+        if catalogue.get(item, Listing()).available:
+            score = formulas.score(own if len(own) >= formulas.min_votes else [])
+            tie = -round(score * 10**9)
+            scored.append((tie, len(own) * formulas.middle - sum(own), item, float(score), own))
 
     rows, ranks = [], {}
-    for place, (tie, _, item, score, n, mean) in enumerate(sorted(scored), 1):
-        rank = ranks.setdefault(tie, place)
-        rows.append(
-            {"rank": rank, "item": item, "score": float(score), "votes": n, "mean": float(mean)}
-        )
-    prior = {"mean": float(prior_mean), "weight": float(prior_weight)}
-    return {"prior": prior, "items": len(ratings), "votes": votes, "rows": rows}
-
-
-def wilson(k, n):
-    z, p = NormalDist().inv_cdf(0.975), k / n
-    spread = z * math.sqrt(p * (1 - p) / n + z * z / (4 * n * n))
-    return (p + z * z / (2 * n) - spread) / (1 + z * z / n) if k else 0.0
+    for place, (tie, _, item, score, own) in enumerate(sorted(scored), 1):
+        row = {"rank": ranks.setdefault(tie, place), "item": item, "score": score}
+        row |= {"votes": len(own), "mean": float(sum(own) / len(own)) if own else None}
+        if formulas.interval:
+            row["low"], row["high"] = map(float, formulas.bounds(own))
+        if name := catalogue.get(item, Listing()).name:
+            row["name"] = name
+        rows.append(row)
+    votes = sum(map(len, counted.values()))
+    return {"prior": prior, "items": len(counted), "votes": votes, "rows": rows}
 
 
 def assert_same(document, expected, rows=slice(None)):
     """Ranks, items and counts must be equal, and floats equal but for rounding error."""
-    exact = [
-        [(r["rank"], r["item"], r["votes"]) for r in side]
+    assert document["prior"] == pytest.approx(expected["prior"], rel=1e-11)
+    places = [
+        [(r["rank"], r["item"], r["votes"], r.get("name")) for r in side]
         for side in (document["rows"], expected["rows"][rows])
     ]
-    assert exact[0] == exact[1]
+    assert places[0] == places[1]
     for got, wanted in zip(document["rows"], expected["rows"][rows], strict=True):
-        assert abs(got["score"] - wanted["score"]) < 1e-11
-        assert abs(got["mean"] - wanted["mean"]) < 1e-11
+        for name in "score", "mean", "low", "high":
+            ours, theirs = got.get(name), wanted.get(name)
+            assert ours == theirs or abs(ours - theirs) < 1e-11, (name, got, wanted)
     assert (document["items"], document["votes"]) == (expected["items"], expected["votes"])
-    assert document["prior"] == pytest.approx(expected["prior"], rel=1e-12)

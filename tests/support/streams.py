@@ -10,7 +10,9 @@ from streamrank.decode.validate import validate
 from streamrank.scale import Scale
 from streamrank.settings import Fields
 from streamrank_consumers.batch import Batch, Lines
-from tests.support.recount import Event
+from tests.support.recount import Event, Listing
+
+CATEGORIES = "books", "films", "música"
 
 
 def stream(rng, size, ratings, items=30, users=8, partitions=1):
@@ -30,12 +32,31 @@ def stream(rng, size, ratings, items=30, users=8, partitions=1):
     return events
 
 
+def some_categories(rng):
+    return tuple(rng.sample(CATEGORIES, rng.choice([1, 1, 2]))) if rng.random() < 0.6 else None
+
+
+def with_categories(rng, events):
+    return [e if e.rating is None else e._replace(category=some_categories(rng)) for e in events]
+
+
+def relist(rng, ranker, items):
+    """Give the ranker a new catalogue of some of these items, and return it."""
+    catalogue = {
+        item: Listing(rng.choice([None, f"The {item}"]), some_categories(rng), rng.random() < 0.7)
+        for item in rng.sample(items, rng.randint(1, len(items) // 2))
+    }
+    names, sets, available = map(list, zip(*catalogue.values(), strict=True))
+    ranker.set_catalogue(list(catalogue), names, [s and list(s) for s in sets], available)
+    return catalogue
+
+
 def cast(ranker, event):
     """Apply an event through the one-vote calls."""
     if event.rating is None:
         ranker.retract(event.item, event.user, event.time, event.vote_id)
     else:
-        ranker.vote(event.item, event.rating, event.user, event.time, event.vote_id)
+        ranker.vote(event.item, event.rating, event.user, event.time, event.vote_id, event.category)
 
 
 def message(event):
