@@ -2,6 +2,7 @@
 
 from statistics import median
 from time import perf_counter
+from timeit import repeat
 
 import numpy as np
 import pyarrow as pa
@@ -40,19 +41,16 @@ def timed(table, votes, settings, by_category):
         for item, rating, user, category in votes
     ]
     ranker = Ranker(**settings)
-    marks = [perf_counter()]
-    categories = table["category"] if by_category else None
+    categories, start = table["category"] if by_category else None, perf_counter()
     ranker.vote_many(table["item"], ratings, table["user"], table["ts"], categories=categories)
     ranker.top(10, category=votes[0][3])
-    marks.append(perf_counter())
-    for _ in range(10 * READS):
-        ranker.top(10, category=votes[0][3])
-    marks.append(perf_counter())
+    ingest = perf_counter() - start
+    again = min(repeat(lambda: ranker.top(10, category=votes[0][3]), number=READS, repeat=50))
+    start = perf_counter()
     for item, rating, user, category in votes:
         ranker.vote(item, rating, user, category=category)
         ranker.top(10, category=category)
-    marks.append(perf_counter())
-    return np.diff(marks) / [len(table), 10 * READS, READS]
+    return ingest / len(table), again / READS, (perf_counter() - start) / READS
 
 
 def measure(events, runs):

@@ -3,6 +3,8 @@
 import csv
 import io
 import os
+import re
+import shlex
 import sys
 from collections import Counter
 
@@ -110,9 +112,11 @@ def test_the_demo_serves_a_moving_board_and_stops_cleanly():
         assert demo.process.wait(20) == 0
 
 
-def test_the_readme_shows_what_replay_prints():
-    command = "$ streamrank replay examples/ratings.csv\n"
-    shown = (
-        (ROOT / "README.md").read_text(encoding="utf-8").partition(command)[2].partition("```")[0]
-    )
-    assert run("replay", EXAMPLE).stdout == shown
+CONSOLE = re.compile(r"```console\n\$ streamrank (.*?)\n(.*?)```", re.DOTALL)
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+SHOWN = dict(pair for page in PAGES for pair in CONSOLE.findall(page.read_text(encoding="utf-8")))
+
+
+@pytest.mark.parametrize("command", SHOWN)
+def test_the_docs_show_what_a_command_prints(command):
+    assert run(*shlex.split(command), cwd=ROOT).stdout == SHOWN[command]

@@ -107,12 +107,21 @@ class Head:
 
         rows: list[Row] = []
         ranks: dict[float, int] = {}
+        ties, values, entries = minus_ticks.tolist(), scores.tolist(), front.entries
         for place, at in enumerate(order, 1):
-            _, _, item, stand_in, _, _, votes, mean = front.entries[at]
+            _, _, item, stand_in, _, _, votes, mean = entries[at]
             if stand_in:
                 return None
-            rank = ranks.setdefault(minus_ticks.item(at), place)
-            fields = rank, item, scores.item(at), votes, mean, None, None, None
+            fields = (
+                ranks.setdefault(ties[at], place),
+                item,
+                values[at],
+                votes,
+                mean,
+                None,
+                None,
+                None,
+            )
             rows.append(tuple.__new__(Row, fields))  # Quicker than Row().
         return rows
 

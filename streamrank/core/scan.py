@@ -3,6 +3,8 @@
 Higher score first, compared at 9 decimals; then higher surplus; then item id by code point.
 """
 
+from typing import Any
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -14,6 +16,8 @@ from streamrank.core.tallies import Tallies
 
 TICKS = 1e9
 """Two scores are equal when they round to the same number of 1/TICKS."""
+
+_FEW = 48  # Arrow's fixed cost outweighs its speed on fewer.
 
 
 class Scan:
@@ -57,18 +61,22 @@ class Scan:
         if start >= stop:
             return np.zeros(0, np.int64), start
         best = np.partition(self.ticks, -stop)[-stop:]
-        lowest, highest = best[0], np.partition(best, -1 - start)[-1 - start]
-        above = self._count_above(highest)
-        entries = np.flatnonzero((self.ticks >= lowest) & (self.ticks <= highest))
+        entries, above = (self.ticks >= best[0]).nonzero()[0], 0
+        if start:
+            lower = self.ticks[entries] <= np.partition(best, -1 - start)[-1 - start]
+            entries, above = entries[lower], len(lower) - int(np.count_nonzero(lower))
+        return entries[self._first(entries, stop - above)], above
+
+    def _first(self, entries: Int64s, count: int) -> Any:
+        """Return the places in `entries` of the first `count`, in order."""
         slots = self.slots(entries)
-        keys = {
-            "score": -self.ticks[entries],
-            "surplus": -self._tallies.surplus(self._tallies.of(slots)),
-            "item": self._ids.names().to_arrow().take(slots),
-        }
-        rising = [(key, "ascending") for key in keys]
-        order = pc.select_k_unstable(pa.record_batch(keys), stop - above, rising)
-        return entries[order.to_numpy()], above
+        keys = [-self.ticks[entries], -self._tallies.surplus(self._tallies.of(slots))]
+        if len(entries) <= _FEW:
+            names = map(self._ids.name, slots.tolist())
+            rows = list(zip(*(key.tolist() for key in keys), names, strict=True))
+            return sorted(range(len(rows)), key=rows.__getitem__)[:count]
+        table = pa.record_batch([*keys, self._ids.names().to_arrow().take(slots)], list("abc"))
+        return pc.select_k_unstable(table, count, [(key, "ascending") for key in "abc"]).to_numpy()
 
     def _count_above(self, tick: float) -> int:
         return int(np.count_nonzero(self.ticks > tick))

@@ -91,7 +91,8 @@ class RunningSums:
     def put_back(self) -> Int32s:
         """Make `rows` whole, and return the items that were out, each once."""
         slots = self._out[: self._count]
-        self.rows = grown(self.rows, len(self._categories.numbers) + 1)
+        if len(self._categories.numbers) >= len(self.rows):
+            self.rows = grown(self.rows, len(self._categories.numbers) + 1)
         self._run(slots, leaving=False)
         self._count = 0
         return slots
