@@ -242,3 +242,9 @@ def test_a_fitted_weight_starts_from_the_mean_count(votes, weight):
 @pytest.mark.parametrize("given", [{"prior_weight": 4}, {"damping": 2}])
 def test_a_prior_weight_makes_dirichlet_follow_the_votes(given):
     assert ranked({"A": [3, 5]}, method="dirichlet", **given).prior == Prior(4, 4, 1)
+
+
+def test_level_values_do_not_touch_the_intervals_of_other_methods():
+    ranker = Ranker((1, 5), "bayes", level_values=WORTH, interval=0.9)
+    (row,) = ranker.rerank(["new"]).rows
+    assert (row.low, row.score, row.high) == (1, 3, 5)

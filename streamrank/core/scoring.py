@@ -44,7 +44,8 @@ class Scoring:
     def bounds(self, stats: Stats, prior: Prior, chance: float) -> tuple[Floats, Floats]:
         """Return the ends of each item's interval. With nothing to go on, it is the whole scale."""
         low, high = (self._bound(stats, prior, (1 + side * chance) / 2) for side in (-1, 1))
-        worst, *_, best = self.settings.level_values or (self.scale.low, self.scale.high)
+        values = self.settings.level_values if self._by_level else None
+        worst, *_, best = values or (self.scale.low, self.scale.high)
         return np.where(np.isnan(low), worst, low), np.where(np.isnan(high), best, high)
 
     def check_sums_suffice(self) -> None:
