@@ -7,19 +7,19 @@ from functools import partial
 from itertools import chain
 from typing import Generic, TypeVar
 
-import numpy as np
-
 from streamrank.core.events import Catalogue, Events, Totals
-from streamrank.core.ids import IdTable
-from streamrank.core.jit import expect
 from streamrank.decode.catalogue import joined, validate_catalogue
 from streamrank.decode.columns import Faults
 from streamrank.decode.mapping import Mapping
 from streamrank.decode.names import Field, Names, catalogue_names, event_names, totals_names
 from streamrank.decode.scales import SAMPLE, pick_scale
-from streamrank.decode.totals import check_shape, level_role, pick_totals_scale, validate_totals
+from streamrank.decode.totals import (
+    WholeTable,
+    check_shape,
+    level_role,
+    pick_totals_scale,
+)
 from streamrank.decode.validate import Found, validate
-from streamrank.decode.values import shown
 from streamrank.errors import EventError
 from streamrank.scale import Scale
 from streamrank.settings import CatalogueFields, Fields, TotalFields
@@ -88,8 +88,7 @@ def read_totals(
         levels = enumerate(totals.levels.split(","))
         numbers = {level_role(at): Field("levels", name.strip(), (), True) for at, name in levels}
     names = totals_names(numbers, fields, "seed_item" if totals.seed else "item")
-    check = partial(_each_item_once, IdTable())
-    return Stream(paths, names, check, partial(pick_totals_scale, numbers), reading)
+    return Stream(paths, names, WholeTable().validate, partial(pick_totals_scale, numbers), reading)
 
 
 def read_catalogue(fields: CatalogueFields, reading: Reading) -> Catalogue:
@@ -134,19 +133,6 @@ def _checked(
         reading.announce(f"ignored {_records(ignored)} that did not match --where")
     if skipped:
         reading.announce(f"skipped {_records(skipped, 'bad ')}; the first was {first_bad}")
-
-
-def _each_item_once(seen: IdTable, found: Found, scale: Scale) -> tuple[Totals, Faults, int]:
-    """A second row for an item might add to the first, replace it, or be another item's."""
-    totals, rejects, ignored = validate_totals(found, scale)
-    expect(len(totals.counts))
-    new = np.arange(seen.count, seen.count + len(totals.counts))
-    if len(again := np.flatnonzero(seen.intern(totals.item) != new)):
-        raise EventError(
-            f"item {shown(totals.item.text(int(again[0])))} has more than one row of totals; "
-            "add them up, or choose a column of unique ids"
-        )
-    return totals, rejects, ignored
 
 
 def _records(count: int, kind: str = "") -> str:

@@ -1,6 +1,5 @@
 """Published and worked figures."""
 
-from statistics import NormalDist
 
 import numpy as np
 import pytest
@@ -23,7 +22,6 @@ CATALOGUE = {
 }
 VOTES = {item: np.arange(n) < k for item, (k, n, *_) in CATALOGUE.items()}
 STAR_VOTES = {"A": [5], "B": [5, 5, 4], "D": [1, 3]}
-ROUNDED_Z = 2 * NormalDist().cdf(1.645) - 1  # Dirichlet figures use this; 0.9 gives z = 1.64485.
 
 
 def to_places(figure, places):
@@ -110,13 +108,12 @@ def test_wilson_agrees_with_scipy_on_stars(confidence):
 )
 def test_millers_star_ranking(counts, score):
     ranker = ranked({"A": np.repeat([1, 2, 3, 4, 5], counts)}, method="dirichlet")
-    assert ranker.get("A").score == pytest.approx(score, abs=1e-3)
-    assert ranker.under("dirichlet", confidence=ROUNDED_Z).get("A").score == to_places(score, 3)
+    assert ranker.get("A").score == to_places(score, 3)
 
 
 def test_a_better_vote_can_lower_a_dirichlet_score():
     votes = {"four": [1] * 10 + [4], "five": [1] * 10 + [5]}
-    ranker = ranked(votes, level_prior=0.4, confidence=ROUNDED_Z)
+    ranker = ranked(votes, level_prior=0.4)
     scores = {row.item: row.score for row in ranker.top()}
     assert scores == to_places({"four": 1.0323, "five": 1.0296}, 4)
 

@@ -139,6 +139,7 @@ def test_retracting_a_vote_that_the_seed_lacks_leaves_no_negative_item():
     [
         "item,up,down\nA,1234,0\nB,7,2",
         'Sales report\n\nITEM,Up,Down\nA,"1,234",\n,,\nB,7.0,2\n',
+        "item,up,down\nA,1234,0\nB,7,2\nTotal,1241,2",
         "item;up;down\r\nA;1.234;0\r\nB;7;2\r\n",
         "item\tup\tdown\nA \t1\xa0234 \t0\nB \t7 \t2 \n",
         '{"item": "A", "up": 1234, "down": 0}\n{"item": "B", "up": "7", "down": 2.0}',

@@ -94,6 +94,11 @@ class Totals(NamedTuple):
     sums: Floats | None = None
     """With no levels, the sum of the item's ratings."""
 
+    def only(self, keep: Bools) -> "Totals":
+        category = self.category and self.category.only(keep)
+        sums = None if self.sums is None else self.sums[keep]
+        return Totals(self.item.only(keep), category, self.counts[keep], self.levels, sums)
+
 
 class Catalogue(NamedTuple):
     """What is known of items apart from their votes."""

@@ -6,6 +6,7 @@ To add one, write its formula, give it a case in `choose_method`, and name it in
 from collections.abc import Callable
 from functools import partial
 from operator import attrgetter
+from statistics import NormalDist
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ from streamrank.scale import Scale
 from streamrank.settings import Ranking
 
 _N_AND_SUM, _N_AND_K = attrgetter("n", "sum"), attrgetter("n", "k")
+_MILLERS_Z = 1.645
 
 Blend = tuple[Any, Any, float]
 """What an item's own votes say, the weight of that, and what takes the rest of the weight."""
@@ -85,7 +87,8 @@ def _quantile(q: float, scale: Scale) -> Method:
 
 
 def _dirichlet(settings: Ranking, scale: Scale) -> Method:
-    values, q = settings.level_values, (1 - (settings.confidence or 0.9)) / 2
+    values = settings.level_values
+    q = (1 - settings.confidence) / 2 if settings.confidence else NormalDist().cdf(-_MILLERS_Z)
     low, *_, high = values or (scale.low, scale.high)
     ceiling = partial(drift.dirichlet, z=scores.normal_quantile(q), span=high - low)
 

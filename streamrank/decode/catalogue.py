@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from streamrank.core.events import Catalogue, Texts
 from streamrank.decode import columns
 from streamrank.decode.columns import Faults
-from streamrank.decode.totals import number_in
+from streamrank.decode.numbers import number_in
 from streamrank.decode.validate import Found, categories_in, items_in
 from streamrank.decode.values import shown
 from streamrank.errors import EventError

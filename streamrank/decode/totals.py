@@ -4,31 +4,23 @@ import math
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable
-from functools import partial
-from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
-from streamrank.core.arrays import Bools, Floats, Int64s
+from streamrank.core.arrays import Floats
 from streamrank.core.events import Totals
-from streamrank.decode import columns
+from streamrank.core.ids import IdTable
+from streamrank.core.jit import expect
 from streamrank.decode.columns import Faults
+from streamrank.decode.numbers import numbers_in
 from streamrank.decode.scales import scale_of
 from streamrank.decode.validate import Found, categories_in, items_in, reject
-from streamrank.decode.values import NUMBERS, is_nan, shown
+from streamrank.decode.values import shown
 from streamrank.errors import EventError, SettingError
 from streamrank.scale import BINARY, Scale
-from streamrank_consumers.batch import Column
-
-MOST_VOTES = 10**10
-"""In one cell."""
 
 _SHAPES = {"count", "positive"}, {"count", "sum"}, {"count", "mean"}, {"positive", "negative"}
-_GROUPED = re.compile(
-    r"([+-]?[1-9]\d{0,2}([,.'’ \xa0\u202f])\d{3}(?:\2\d{3})*)(?:(?!\2)[.,](\d+))?"
-)
-_PLAIN = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d{1,3})?", re.ASCII | re.IGNORECASE)
+_FOOTER = re.compile(r"(grand )?(totals?|sum|all):?", re.IGNORECASE)
 
 
 def level_role(level: int) -> str:
@@ -53,9 +45,10 @@ def pick_totals_scale(roles: Collection[str], batches: Iterable[Found]) -> Scale
         return BINARY if levels == 2 else Scale(1.0, 5.0)
     means: list[float] = []
     for found in batches:
-        counts = _numbers(found, "count", {})
-        sums = _sums(found, counts, {})
-        rated = (counts > 0) & np.isfinite(sums)
+        faults: Faults = {}
+        counts = numbers_in(found, "count", faults)
+        sums = _sums(found, counts, faults)
+        rated = (counts > 0) & np.isfinite(sums) & found.sound(faults)
         means += (sums[rated] / counts[rated]).tolist()
     if means and 0 <= min(means) < max(means) <= 1:
         raise SettingError("the means are all from 0 to 1; pass --scale binary or --scale 0:1")
@@ -67,15 +60,36 @@ def validate_totals(found: Found, scale: Scale) -> tuple[Totals, Faults, int]:
     faults: Faults = {}
     items, named = items_in(found, faults), categories_in(found, faults)
     counts, levels, sums = _counts(found, scale, faults)
-    keep = found.sound(faults)
-    totals = Totals(
-        items.only(keep),
-        named and named.only(keep),
-        counts[keep].astype(np.int64),
-        levels,
-        None if sums is None else sums[keep],
-    )
+    totals = Totals(items, named, counts.astype(np.int64), levels, sums).only(found.sound(faults))
     return totals, *found.left_out(faults)
+
+
+class WholeTable:
+    """The checks that need more than one row."""
+
+    def __init__(self) -> None:
+        self._seen = IdTable()
+        self._votes = 0
+
+    def validate(self, found: Found, scale: Scale) -> tuple[Totals, Faults, int]:
+        totals, rejects, ignored = validate_totals(found, scale)
+        votes = totals.counts.sum(axis=1)
+        # A spreadsheet's last row is no item, if it is called a total and is one.
+        if len(votes) and _FOOTER.fullmatch(totals.item.text(len(votes) - 1)):
+            keep = np.ones(len(votes), np.bool_)
+            keep[-1] = votes[-1] != self._votes + votes[:-1].sum()
+            totals, votes = totals.only(keep), votes[keep]
+        self._votes += int(votes.sum())
+
+        # A second row for an item might add to the first, replace it, or be another item's.
+        expect(len(votes))
+        new = np.arange(self._seen.count, self._seen.count + len(votes))
+        if len(again := np.flatnonzero(self._seen.intern(totals.item) != new)):
+            raise EventError(
+                f"item {shown(totals.item.text(int(again[0])))} has more than one row of totals; "
+                "add them up, or choose a column of unique ids"
+            )
+        return totals, rejects, ignored
 
 
 def _counts(
@@ -85,7 +99,7 @@ def _counts(
     given = found.fields
 
     def counted(role: str) -> Floats:
-        return np.nan_to_num(_numbers(found, role, faults))  # A pivot table leaves 0 blank.
+        return np.nan_to_num(numbers_in(found, role, faults))  # A pivot table leaves 0 blank.
 
     if levels := _levels_in(given):
         ratings = scale.levels(levels)
@@ -97,9 +111,9 @@ def _counts(
     if "negative" in given:
         return np.column_stack([counted("negative"), counted("positive")]), [0.0, 1.0], None
 
-    counts = _numbers(found, "count", faults)
+    counts = numbers_in(found, "count", faults)
     role = next((role for role in ("positive", "mean") if role in given), "sum")
-    sums = _numbers(found, role, faults) if role == "positive" else _sums(found, counts, faults)
+    sums = numbers_in(found, role, faults) if role == "positive" else _sums(found, counts, faults)
     reject(faults, np.isnan(counts) & (np.nan_to_num(sums) != 0), "the count is missing")
     counts = np.nan_to_num(counts)
     reject(faults, np.isnan(sums) & (counts > 0), f"the {role} is missing")
@@ -121,66 +135,5 @@ def _levels_in(roles: Collection[str]) -> int:
 
 def _sums(found: Found, counts: Floats, faults: Faults) -> Floats:
     if "mean" in found.fields:
-        return _numbers(found, "mean", faults) * counts
-    return _numbers(found, "sum", faults)
-
-
-def _numbers(found: Found, role: str, faults: Faults) -> Floats:
-    """Return a column's numbers, with NaN for a gap."""
-    column: Column = found.fields.get(role, [None] * len(found.rows))
-
-    def shortcut(array: pa.Array) -> tuple[Int64s, Bools] | None:
-        if pa.types.is_boolean(array.type):
-            return None
-        if role not in ("sum", "mean") and not pa.types.is_floating(array.type):
-            array = array.cast(pa.int64())  # As a count, "1.234" is over a thousand.
-        numbers = array.cast(pa.float64()).to_numpy(zero_copy_only=False).copy()
-        return numbers.view(np.int64), _fits(numbers, role)
-
-    return columns.convert(column, shortcut, partial(_bits, role=role), faults).view(np.float64)
-
-
-def _bits(value: Any, role: str) -> int:
-    return int(np.float64(number_in(value, role)).view(np.int64))
-
-
-@np.errstate(invalid="ignore")
-def _fits(number: Any, role: str) -> Any:
-    if role in ("sum", "mean"):
-        return np.abs(number) < 1e15
-    return (number >= 0) & (number <= MOST_VOTES) & (np.mod(number, 1) == 0)
-
-
-def number_in(value: Any, role: str) -> float:
-    """Read a count, a sum or a mean as people write it. A gap is NaN.
-
-    >>> [number_in(text, "count") for text in ("119,746", "119.746", "1 234", "12.0")]
-    [119746.0, 119746.0, 1234.0, 12.0]
-    >>> number_in("1.234,5", "sum"), number_in("4,333", "mean")
-    (1234.5, 4.333)
-    """
-    text = value.strip() if isinstance(value, str) else None
-    if value is None or text == "" or is_nan(value):
-        return math.nan
-    if isinstance(value, NUMBERS) and not isinstance(value, bool):
-        number = float(min(max(value, -1e300), 1e300) if isinstance(value, int) else value)
-    elif text and len(text) < 100 and (_PLAIN.fullmatch(text) or _GROUPED.fullmatch(text)):
-        number = _parsed(text, role)
-    else:
-        raise EventError(f"{role} {shown(value)} is not a number")
-    if not _fits(number, role):
-        wanted = "in range" if role in ("sum", "mean") else f"a whole number up to {MOST_VOTES:,}"
-        raise EventError(f"{role} {shown(value)} is not {wanted}")
-    return number
-
-
-def _parsed(text: str, role: str) -> float:
-    grouped, plain = _GROUPED.fullmatch(text), _PLAIN.fullmatch(text)
-    if grouped and plain:  # One mark, then three digits.
-        if role == "mean" or (role == "sum" and "." in text):
-            grouped = None
-        elif text.endswith(".000"):
-            raise EventError(f"{role} {text!r} may have decimals or thousands; write digits only")
-    if grouped:
-        return float(f"{grouped[1].replace(grouped[2], '')}.{grouped[3] or 0}")
-    return float(text.replace(",", "."))
+        return numbers_in(found, "mean", faults) * counts
+    return numbers_in(found, "sum", faults)

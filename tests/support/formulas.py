@@ -131,7 +131,9 @@ class Formulas:
                 q = 1 / (1 + self.loss_ratio) if self.loss_ratio else self.quantile
                 return self._posterior(own, q)
             case "dirichlet":
-                return self._dirichlet(own, (1 - (self.confidence or 0.9)) / 2)
+                return self._dirichlet(
+                    own, (1 - (self.confidence or 2 * NormalDist().cdf(1.645) - 1)) / 2
+                )
         raise NotImplementedError(self.method)
 
     def bounds(self, own):
