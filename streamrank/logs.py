@@ -108,7 +108,7 @@ def _read(paths: Sequence[str], names: Names, reading: Reading) -> Iterator[_Map
     for path in paths:
         mapping, before = Mapping(names, display_name(path), reading.announce), total
         for batch in read_file(path, names):
-            total = before + batch.position[0]
+            total = before + batch.bytes_read
             reading.on_read(total)
             yield batch, mapping.apply(batch), mapping
         mapping.survey.confirm()

@@ -9,11 +9,10 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from streamrank_consumers.position import Position
+
 Column = Any
 """An Arrow array, or a list of Python values of any types."""
-
-Position = Mapping[int, int]
-"""By partition, the offset of the next record to read. In a file, the bytes read so far."""
 
 
 @dataclass(frozen=True)
@@ -57,7 +56,11 @@ class Batch:
     records: Messages | Lines | Table
     where: Callable[[int], str]
     """Names a record's place in the log, such as `votes.csv:88`."""
-    position: Position = field(default_factory=dict)
+    position: Position = field(default_factory=Position)
+    """In a live log, the position after these records."""
+    topic: str = ""
+    bytes_read: int = 0
+    """In a file, how much of it lies up to the end of these records."""
     faults: Mapping[int, str] = field(default_factory=dict)
     """Why some records could not be read, by row."""
     times: NDArray[np.int64] | None = None

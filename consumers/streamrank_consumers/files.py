@@ -31,7 +31,7 @@ def read_file(path: str, wanted: Wanted) -> Iterator[Batch]:
         stdin = path == STANDARD_INPUT
         with nullcontext(sys.stdin.buffer) if stdin else Path(path).open("rb") as file:
             for batch in _batches(cast(BufferedReader, file), name, wanted):
-                yield replace(batch, position={0: file.tell() if file.seekable() else 0})
+                yield replace(batch, bytes_read=file.tell() if file.seekable() else 0)
     except (OSError, pa.ArrowException) as error:
         raise SourceError(f"{name}: {getattr(error, 'strerror', None) or error}") from None
 
