@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from streamrank.errors import EventError, SettingError, StreamrankError
+from streamrank.errors import EventError, SettingError, StateError, StreamrankError
 
 if TYPE_CHECKING:
     from streamrank.ranker import Explanation, Page, Prior, Ranker, Row
@@ -15,7 +15,7 @@ __all__ = [
     "Prior",
     "Ranker",
     "Row",
-    "SettingError",
+    "SettingError", "StateError",
     "StreamrankError",
 ]
 

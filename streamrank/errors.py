@@ -11,3 +11,7 @@ class SettingError(StreamrankError, ValueError):
 
 class EventError(StreamrankError, ValueError):
     """An event is invalid, and has not been counted."""
+
+
+class StateError(StreamrankError):
+    """Saved state cannot be written or read, or does not belong with these settings."""

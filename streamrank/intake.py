@@ -5,7 +5,6 @@ import threading
 import numpy as np
 
 from streamrank.core.events import Events, Texts
-from streamrank.core.scoring import Scoring
 from streamrank.core.store import Store
 
 _BUFFERED = 4096
@@ -17,10 +16,8 @@ Event = tuple[bytes, bytes, bytes, bytes, int, int]
 class Intake:
     """Hold `lock` around `flush` and every use of `store`."""
 
-    def __init__(self, scoring: Scoring) -> None:
-        scale, settings = scoring.scale, scoring.settings
-        above = scale.middle if settings.positive_above is None else settings.positive_above
-        self.store = Store(scale, above, len(settings.level_values or ()))
+    def __init__(self, store: Store) -> None:
+        self.store = store
         self.lock = threading.RLock()
         self._buffer: list[Event] = []
 

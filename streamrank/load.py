@@ -14,6 +14,8 @@ from streamrank.settings import Fields, Inputs, TotalFields
 
 def load(paths: Sequence[str], inputs: Inputs, reading: Reading, **ranking: Any) -> Ranker:
     """Rank `paths`. They are tables of totals if such columns are named and there is no seed."""
+    if inputs.totals.cut_off and not inputs.totals.seed:
+        raise SettingError("--cut-off needs --seed")
     if inputs.totals.columns and not inputs.totals.seed:
         tables = read_totals(paths, inputs.totals, inputs.fields, reading)
         ranker = Ranker(tables.scale, **ranking)
@@ -24,7 +26,7 @@ def load(paths: Sequence[str], inputs: Inputs, reading: Reading, **ranking: Any)
         log = read_events(paths, inputs.fields, reading)
         ranker = Ranker(log.scale, **ranking)
         prepare(ranker, inputs, reading)
-        replay(log if _cut_off(inputs.totals) == NO_TIME else _timed(log), ranker)
+        replay(log if cut_off_of(inputs.totals) == NO_TIME else _timed(log), ranker)
     return ranker
 
 
@@ -36,12 +38,12 @@ def prepare(ranker: Ranker, inputs: Inputs, reading: Reading) -> None:
     if seed := inputs.totals.seed:
         category = "none" if inputs.fields.category == "none" else None
         fields = Fields(item=inputs.totals.seed_item, category=category)
-        cut_off = _cut_off(inputs.totals)
+        cut_off = cut_off_of(inputs.totals)
         for totals in read_totals([seed], inputs.totals, fields, reading):
             ranker.fold_totals(totals, cut_off=cut_off)
 
 
-def _cut_off(totals: TotalFields) -> int:
+def cut_off_of(totals: TotalFields) -> int:
     try:
         return NO_TIME if totals.cut_off == "none" else time_of(totals.cut_off)
     except EventError as error:

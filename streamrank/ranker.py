@@ -1,14 +1,18 @@
 """The public face of the core: votes go in, exact rows come out."""
 
-from copy import copy
 from functools import partial
+from os import PathLike
+from pathlib import Path
 from time import monotonic
 from typing import Any
 
+from streamrank.checkpoint import latest_checkpoint, read_checkpoint, write_checkpoint
+from streamrank.core.arrays import State
 from streamrank.core.events import NO_TIME, RETRACT, Catalogue, Events, Texts, Totals
 from streamrank.core.explain import explain
 from streamrank.core.results import Explanation, Lookup, Page, Prior, Row
 from streamrank.core.scoring import Scoring
+from streamrank.core.store import Store
 from streamrank.core.view import View
 from streamrank.decode.catalogue import joined, validate_catalogue
 from streamrank.decode.columns import as_column, as_list
@@ -41,25 +45,45 @@ class Ranker:
     """
 
     def __init__(self, scale: Any, method: str | None = None, **settings: Any) -> None:
-        self.scale = Scale.parse(scale)
-        scoring = self._scoring(method, settings)
-        self._intake = Intake(scoring)
-        self._see_by(scoring)
+        scoring = Scoring(Scale.parse(scale), Ranking(**settings | {"method": method}))
+        levels = len(scoring.settings.level_values or ())
+        self._start(Intake(Store(scoring.scale, scoring.positive_above, levels)), scoring)
 
     def under(self, method: str | None = None, **settings: Any) -> "Ranker":
         """Return a ranker of the same votes, now and later, with other settings, in O(1).
 
         Settings that are not given have their defaults, but `positive_above` stays as it is.
         """
-        own = self._view.scoring.settings
-        scoring = self._scoring(method, {"positive_above": own.positive_above} | settings)
-        if scoring.settings.positive_above != own.positive_above:
-            raise SettingError("positive_above decides how votes are counted, so it cannot change")
-        if len(scoring.settings.level_values or ()) not in (0, self._intake.store.tallies.levels):
-            raise SettingError("level_values needs counts per level; give it to the first Ranker")
-        other = copy(self)
-        other._see_by(scoring)
-        return other
+        kept = {"method": method, "positive_above": self._intake.store.positive_above}
+        return self._over(self._intake, kept | settings)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the votes, the catalogue and the settings to a file, whole or not at all."""
+        with self._intake.lock:
+            write_checkpoint(Path(path), self.state())
+
+    @classmethod
+    def load(cls, path: str | PathLike[str], **settings: Any) -> "Ranker":
+        """Read a saved ranker, or the latest checkpoint in a server's folder.
+
+        Settings that are given replace the saved ones.
+        """
+        state = latest_checkpoint(Path(path))[1] if Path(path).is_dir() else read_checkpoint(Path(path))
+        return cls.restored(state, state["ranking"] | settings)
+
+    def state(self) -> State:
+        """Return views of everything, valid until the next write. This is not for users."""
+        with self._intake.lock:
+            ranking = self._view.scoring.settings.as_given()
+            return {"ranking": ranking, "store": self._intake.flush().state()}
+
+    @classmethod
+    def restored(cls, state: State, settings: dict[str, Any]) -> "Ranker":
+        return cls._over(Intake(Store.restored(state["store"])), settings)
+
+    def warm_up(self) -> None:
+        """Ready a restored ranker for writes, on the one thread that writes. Reads go on."""
+        self._intake.store.warm_up()
 
     def vote(
         self,
@@ -202,11 +226,19 @@ class Ranker:
         """The prior in use: `.mean` is μ and `.weight` is C."""
         return self._page(0, 0, None).prior
 
-    def _scoring(self, method: Any, settings: dict[str, Any]) -> Scoring:
-        return Scoring(self.scale, Ranking(method=method, **settings))
+    @classmethod
+    def _over(cls, intake: Intake, settings: dict[str, Any]) -> "Ranker":
+        store, ranker = intake.store, cls.__new__(cls)
+        scoring = Scoring(store.scale, Ranking(**settings))
+        scoring.check_counts_suffice(store.positive_above, store.tallies.levels)
+        if store.only_sums:
+            scoring.check_sums_suffice()
+        ranker._start(intake, scoring)
+        return ranker
 
-    def _see_by(self, scoring: Scoring) -> None:
-        self._view, self._refresh_at = View(self._intake.store, scoring), 0.0
+    def _start(self, intake: Intake, scoring: Scoring) -> None:
+        self.scale, self._intake = scoring.scale, intake
+        self._view, self._refresh_at = View(intake.store, scoring), 0.0
 
     def _page(self, n: int, offset: int, category: Any) -> Page:
         if n < 0 or offset < 0:

@@ -149,6 +149,16 @@ class Ranking:
         if self.damping != 1 and self.prior_weight != "mean-count":
             raise SettingError("damping applies only when prior_weight is mean-count")
 
+    def as_given(self) -> dict[str, Any]:
+        """Return, as plain values, the fewest keywords that say this. A function is left out."""
+        given = {each.name: getattr(self, each.name) for each in fields(self)}
+        defaults = {each.name: each.default for each in fields(self)}
+        if callable(self.curve):
+            del given["curve"]
+        else:
+            defaults["method"] = self._implied_method()
+        return {name: value for name, value in given.items() if value != defaults[name]}
+
     def _implied_method(self) -> str:
         own = {
             "quantile": (self.quantile, self.loss_ratio),
@@ -187,7 +197,7 @@ class TotalFields:
     cut_off: str | None = _setting(
         None,
         "TIME|none",
-        "The seed holds the votes up to this time; `none` if it has none of the log's.",
+        "The seed or backfill holds the votes up to this time; `none` if it has none of the log's.",
     )
 
     def __post_init__(self) -> None:
@@ -196,8 +206,8 @@ class TotalFields:
                 "--seed needs --cut-off: the time of the last vote that it holds, or none if it "
                 "holds no vote of the log"
             )
-        if not self.seed and (self.cut_off or self.seed_item):
-            raise SettingError("--cut-off and --seed-item need --seed")
+        if self.seed_item and not self.seed:
+            raise SettingError("--seed-item needs --seed")
 
     @property
     def columns(self) -> dict[str, str]:

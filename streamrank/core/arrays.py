@@ -15,6 +15,10 @@ Int64s = NDArray[np.int64]
 UInt32s = NDArray[np.uint32]
 Slots = Int32s | Int64s
 
+State = dict[str, Any]
+"""Part of a store: arrays, plain values and further States. Arrays are views, valid until the next
+write, unless they are `settled`."""
+
 _Array = TypeVar("_Array", bound=NDArray[Any])
 
 
@@ -26,6 +30,24 @@ def grown(array: _Array, length: int) -> _Array:
     longer: Any = np.zeros((max(length, 4 * len(array)), *array.shape[1:]), array.dtype)
     longer[: len(array)] = array
     return longer  # type: ignore[no-any-return]
+
+
+def settled(array: _Array) -> _Array:
+    """Return a read-only view, of rows that no later write will change."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+def detached(state: State) -> State:
+    """Return a State that later writes leave as it is."""
+
+    def kept(part: Any) -> Any:
+        if isinstance(part, np.ndarray) and part.flags.writeable:
+            return part.copy()
+        return detached(part) if isinstance(part, dict) else part
+
+    return {name: kept(part) for name, part in state.items()}
 
 
 def distinct(columns: Sequence[Floats]) -> tuple[Int64s, Int32s]:

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from streamrank.core.arrays import Bools, Int32s, Int64s, grown
+from streamrank.core.arrays import Bools, Int32s, Int64s, State, grown
 from streamrank.core.events import NO_TIME, Texts
 from streamrank.core.ids import IdTable
 from streamrank.core.index import AHEAD
-from streamrank.core.jit import Kernel, prefetch
+from streamrank.core.jit import Kernel, expect, prefetch
 
 _NAMED = np.dtype([("set", "i4"), ("partition", "i4"), ("time", "i8")])
 _MOST_RECENT = 4096
@@ -69,9 +69,22 @@ class Categories:
             self._index, self._recent = self._all_pairs(), self._recent[:0]
         start, stop = self._index.searchsorted([category << 32, category + 1 << 32])
         items = self._index[start:stop].astype(np.int32)
+        expect(len(items))
         if len(joined := self._recent[self.holds(category, self._recent)]):
             items = np.union1d(items, joined)
         return items[self.holds(category, items)]
+
+    def state(self, items: int) -> State:
+        named = {name: self._named[name][:items] for name in ("set", "time", "partition")}
+        return {"sets": self._sets.state(), "named": named, "listed": self._listed[:items]}
+
+    def restore(self, state: State) -> None:
+        self._sets.restore(state["sets"])
+        self._learn_sets(0)
+        self._listed, self._named = state["listed"], np.zeros(len(state["listed"]), _NAMED)
+        for name, column in state["named"].items():
+            self._named[name] = column
+        self._set_of = np.where(self._listed, self._listed, self._named["set"])
 
     def _all_pairs(self) -> Int64s:
         items = np.flatnonzero(self._set_of)
@@ -87,7 +100,12 @@ class Categories:
             self._set_of = grown(self._set_of, size)
         known = self._sets.count
         sets = self._sets.intern(texts) + 1
-        for slot in range(known, self._sets.count):
+        self._learn_sets(known)
+        sets[self._starts[sets] == self._starts[sets + 1]] = 0  # Such as "|", which names none.
+        return sets
+
+    def _learn_sets(self, first: int) -> None:
+        for slot in range(first, self._sets.count):
             names = filter(None, dict.fromkeys(map(str.strip, self._sets.name(slot).split("|"))))
             members = [self.numbers.setdefault(name, len(self.numbers) + 1) for name in names]
             start = self._starts.item(slot + 1)
@@ -95,8 +113,6 @@ class Categories:
             self._starts[slot + 2] = stop = start + len(members)
             self._members = grown(self._members, stop)
             self._members[start:stop] = members
-        sets[self._starts[sets] == self._starts[sets + 1]] = 0  # Such as "|", which names none.
-        return sets
 
 
 @Kernel

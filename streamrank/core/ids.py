@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from streamrank.core import index as hashing
-from streamrank.core.arrays import Bytes, Int32s, Int64s, UInt32s, grown
+from streamrank.core.arrays import Bytes, Int32s, Int64s, State, UInt32s, grown, settled
 from streamrank.core.events import Texts
 from streamrank.core.index import AHEAD, claim, home, mix, probe
-from streamrank.core.jit import Kernel, helper, prefetch, word
+from streamrank.core.jit import Kernel, expect, helper, prefetch, word
 
 
 class IdTable:
@@ -31,13 +31,7 @@ class IdTable:
 
     def intern(self, ids: Texts) -> Int32s:
         """Return the slot of each id, adding the new ones. An absent id gets -1."""
-        most = self.count + len(ids.offsets) - 1
-        if most > self._room:
-            hashes = np.empty(self.count, np.uint32)
-            _hash_all.run(self._data, self._offsets, self._seed, hashes)
-            self._index = hashing.build(hashes, most)
-            self._room = hashing.room(self._index)
-            self._offsets = grown(self._offsets, self._room + 1)
+        self.make_room(len(ids.offsets) - 1)
         self._data = grown(self._data, self._offsets.item(self.count) + len(ids.data))
         return self._look_up(ids, add=True)
 
@@ -46,7 +40,27 @@ class IdTable:
         return int(self.find_all(Texts.of([text]))[0])
 
     def find_all(self, ids: Texts) -> Int32s:
+        self.make_room(0)
         return self._look_up(ids, add=False)
+
+    def make_room(self, more: int) -> None:
+        """Have the index hold every id, with room for `more`."""
+        if self.count + more > self._room:
+            expect(0 if self._room else self.count)
+            hashes = np.empty(self.count, np.uint32)
+            _hash_all.run(self._data, self._offsets, self._seed, hashes)
+            self._index = hashing.build(hashes, self.count + more)
+            self._room = hashing.room(self._index)
+            self._offsets = grown(self._offsets, self._room + 1)
+
+    def state(self) -> State:
+        """The index is left out, so that no stored state depends on a hash."""
+        offsets = self._offsets[: self.count + 1]
+        return {"text": settled(self._data[: offsets[-1]]), "offsets": settled(offsets)}
+
+    def restore(self, state: State) -> None:
+        self._data, self._offsets = state["text"], state["offsets"]
+        self.count = len(self._offsets) - 1
 
     def name(self, slot: int) -> str:
         return self._data[self._offsets[slot] : self._offsets[slot + 1]].tobytes().decode()

@@ -8,7 +8,7 @@ import numpy as np
 from streamrank.core import index as hashing
 from streamrank.core.arrays import Int32s, Int64s, UInt32s, grown
 from streamrank.core.index import AHEAD, claim, home, mix, probe
-from streamrank.core.jit import Kernel, helper, prefetch
+from streamrank.core.jit import Kernel, expect, helper, prefetch
 
 NO_KEY = -1
 
@@ -29,16 +29,20 @@ class KeyTable:
 
     def intern(self, keys: Int64s) -> Int32s:
         """Return the slot of each key, adding the new ones. NO_KEY gets -1."""
-        most = self.count + len(keys)
-        if most > self._room:
-            hashes = np.empty(self.count, np.uint32)
-            _hash_all.run(self.keys, self._seed, hashes)
-            self._index = hashing.build(hashes, most)
-            self._room = hashing.room(self._index)
-            self.keys = grown(self.keys, self._room)
+        self.make_room(len(keys))
         slots = np.empty(len(keys), np.int32)
         self.count = _intern.run(self._index, self.keys, self.count, self._seed, keys, slots)
         return slots
+
+    def make_room(self, more: int) -> None:
+        """Have the index hold every key, with room for `more`."""
+        if self.count + more > self._room:
+            expect(0 if self._room else self.count)
+            hashes = np.empty(self.count, np.uint32)
+            _hash_all.run(self.keys, self._seed, hashes)
+            self._index = hashing.build(hashes, self.count + more)
+            self._room = hashing.room(self._index)
+            self.keys = grown(self.keys, self._room)
 
 
 @helper

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from streamrank.core.arrays import Int32s, Int64s, grown
+from streamrank.core.arrays import Int32s, Int64s, State, grown, settled
 from streamrank.core.events import NO_TIME, RETRACT, Events
 from streamrank.core.ids import IdTable
 from streamrank.core.index import AHEAD
@@ -58,9 +58,34 @@ class Ledger:
         rating, time, partition = events.rating, events.time, events.partition
         return deltas[: _apply.run(*held, rows, keys, pairs, rating, time, partition, deltas)]
 
-    def _make_room(self) -> None:
-        self._pairs = grown(self._pairs, self._vote_ids.count)
+    def state(self) -> State:
         rows = self._keys.count
+        return {
+            "users": self._users.state(),
+            "vote_ids": self._vote_ids.state(),
+            "keys": settled(self._keys.keys[:rows]),
+            "rating": self._rating[:rows],
+            "time": self._time[:rows],
+            "partition": self._partition[:rows],
+            "pairs": self._pairs[: self._vote_ids.count],
+        }
+
+    def restore(self, state: State) -> None:
+        self._users.restore(state["users"])
+        self._vote_ids.restore(state["vote_ids"])
+        self._keys.keys, self._keys.count = state["keys"], len(state["keys"])
+        self._rating, self._time = state["rating"], state["time"]
+        self._partition, self._pairs = state["partition"], state["pairs"]
+
+    def warm_up(self) -> None:
+        """Do now what the first write after `restore` would. No read needs to wait for it."""
+        for table in self._users, self._vote_ids, self._keys:
+            table.make_room(0)
+        self._make_room(spare=1)
+
+    def _make_room(self, spare: int = 0) -> None:
+        self._pairs = grown(self._pairs, self._vote_ids.count)
+        rows = self._keys.count + spare
         if rows > len(self._time):
             self._rating = grown(self._rating, rows)
             self._time = grown(self._time, rows)

@@ -13,6 +13,8 @@ from streamrank.errors import SettingError
 from streamrank.scale import Scale
 from streamrank.settings import Ranking
 
+_BY_SHARE = "wilson", "steamdb"
+
 
 class Scoring:
     def __init__(self, scale: Scale, settings: Ranking) -> None:
@@ -21,6 +23,8 @@ class Scoring:
             if isinstance(value, float) and not scale.low <= value <= scale.high:
                 raise SettingError(f"{name} {value:g} is outside the scale {scale}")
         self.scale, self.settings = scale, settings
+        above = settings.positive_above
+        self.positive_above = scale.middle if above is None else above
         self.method = choose_method(settings, scale)
         self._by_level = settings.method == "dirichlet"
         self._fixed = fixed_level_prior(scale, settings) if self._by_level else None
@@ -48,10 +52,20 @@ class Scoring:
         worst, *_, best = values or (self.scale.low, self.scale.high)
         return np.where(np.isnan(low), worst, low), np.where(np.isnan(high), best, high)
 
+    def check_counts_suffice(self, positive_above: float, levels: int) -> None:
+        """Raise SettingError if votes that were counted with these two cannot serve."""
+        settings, kept = self.settings, None
+        if settings.method in _BY_SHARE and self.positive_above != positive_above:
+            kept = f"positive_above {positive_above:g}, not {self.positive_above:g}"
+        elif self._by_level and len(settings.level_values or ()) not in (0, levels):
+            kept = "no counts per level for these level_values"
+        if kept:
+            raise SettingError(f"the votes were counted with {kept}; count them again from the start")
+
     def check_sums_suffice(self) -> None:
         """Raise SettingError if these settings need more than each item's count and sum."""
         settings, spread = self.settings, "the spread of each item's ratings"
-        if settings.method in ("wilson", "steamdb"):
+        if settings.method in _BY_SHARE:
             who, what = f"the method {settings.method}", "the number of positive votes"
         elif settings.method in ("quantile", "dirichlet"):
             who, what = f"the method {settings.method}", spread

@@ -3,7 +3,7 @@
 import numpy as np
 
 from streamrank.core import jit
-from streamrank.core.arrays import Bools, Int32s, grown
+from streamrank.core.arrays import Bools, Int32s, State, grown, settled
 from streamrank.core.categories import Categories
 from streamrank.core.events import NO_TIME, Catalogue, Events, Texts, Totals
 from streamrank.core.ids import IdTable
@@ -18,7 +18,7 @@ class Store:
     """After a write, call `settle` before reading."""
 
     def __init__(self, scale: Scale, positive_above: float, levels: int) -> None:
-        self.scale = scale
+        self.scale, self.positive_above = scale, float(positive_above)
         self.items = IdTable()
         self.tallies = Tallies(scale, positive_above, levels)
         self.categories = Categories()
@@ -85,6 +85,51 @@ class Store:
         if self._settled != self.version:
             self._settled = self.version
             self.changes.note(self.sums.put_back(), self.items.count)
+
+    def state(self) -> State:
+        """Return all that is known, in O(items changed). docs/checkpoints.md describes it."""
+        self.settle()
+        items, names = self.items.count, self._names or Texts.of([])
+        unavailable = np.zeros(0, np.bool_) if self.unavailable is None else self.unavailable
+        return {
+            "scale": "binary" if self.scale.binary else [self.scale.low, self.scale.high],
+            "positive_above": self.positive_above,
+            "levels": self.tallies.levels,
+            "only_sums": self.only_sums,
+            "has_events": self._has_events,
+            "cut_off": self._cut_off,
+            "items": self.items.state(),
+            "tallies": self.tallies.of(None).rows,
+            "sums": self.sums.state(),
+            "ledger": self._ledger.state(),
+            "seeded": self._seeded.state(),
+            "categories": self.categories.state(items),
+            "unavailable": unavailable[:items],
+            "names": {
+                "text": settled(names.data),
+                "offsets": settled(names.offsets),
+                "rows": settled(self._name_rows),
+            },
+        }
+
+    @classmethod
+    def restored(cls, state: State) -> "Store":
+        """Take over the arrays of a State. Indexes are built when they are first needed."""
+        store = cls(Scale.parse(state["scale"]), state["positive_above"], state["levels"])
+        store.only_sums, store._has_events = state["only_sums"], state["has_events"]
+        store._cut_off, store.sums.rows = state["cut_off"], state["sums"]
+        store.items.restore(state["items"])
+        store.tallies.restore(state["tallies"])
+        store._ledger.restore(state["ledger"])
+        store._seeded.restore(state["seeded"])
+        store.categories.restore(state["categories"])
+        store.unavailable = state["unavailable"] if state["unavailable"].any() else None
+        names, store._name_rows = state["names"], state["names"]["rows"]
+        store._names = Texts(names["text"], names["offsets"]) if len(names["text"]) else None
+        return store
+
+    def warm_up(self) -> None:
+        self._ledger.warm_up()
 
     @property
     def has_names(self) -> bool:

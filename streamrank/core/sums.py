@@ -97,6 +97,10 @@ class RunningSums:
         self._count = 0
         return slots
 
+    def state(self) -> Int64s:
+        """Return the rows in use. No item may be out."""
+        return self.rows[: len(self._categories.numbers) + 1]
+
     def items(self, category: int) -> int:
         return self.rows.item(category, _ITEMS)
 

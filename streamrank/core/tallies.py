@@ -72,6 +72,9 @@ class Tallies:
     def __len__(self) -> int:
         return self._slots
 
+    def restore(self, rows: Int64s) -> None:
+        self.rows, self._slots = rows, len(rows)
+
     def make_room(self, slots: int) -> None:
         self.rows, self._slots = grown(self.rows, slots), slots
 

@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 import pyarrow.json
 
 from streamrank.decode.columns import ARROW_TYPES
+from streamrank.decode.limits import DEEPEST
 from streamrank.decode.names import Names
 from streamrank_consumers.batch import Lines, Messages, Table, flattened
 
@@ -21,7 +22,7 @@ FEWEST = 500
 """Arrow's fixed cost outweighs its speed on fewer messages."""
 
 _SAMPLE = 100
-_MOST_FIELDS = 128
+_MOST_FIELDS = DEEPEST  # So no shape is nested too deeply.
 _LONGEST_REST = 64
 
 

@@ -13,6 +13,7 @@ import msgspec
 
 from streamrank.decode.bulk import BulkParser
 from streamrank.decode.columns import Faults
+from streamrank.decode.limits import past_limits
 from streamrank.decode.names import Names, plain
 from streamrank_consumers.batch import Lines, Messages, Table
 
@@ -39,7 +40,9 @@ class JsonReader:
         if table := self._bulk.parse(records):
             return table, {}
         messages = records.text.split(b"\n")[:-1] if isinstance(records, Lines) else records
-        faults: Faults = {}
+        faults = past_limits(messages)
+        if faults:
+            messages = [b"{}" if row in faults else each for row, each in enumerate(messages)]
         try:
             parsed = list(map(self._strict.decode, messages))  # type: ignore[arg-type]
         except _UNREADABLE:
@@ -98,7 +101,7 @@ class JsonReader:
 
     def _parents(self, keys: list[str]) -> list[tuple[str, int]]:
         """Pair each dotted path with the place of the key that it starts from."""
-        dotted = [path for path in dict.fromkeys(self._names.paths) if "." in path]
+        dotted = self._names.nested
         starts = {path: self._names.named(path.split(".")[0], keys, False) for path in dotted}
         return [(path, place) for path in dotted for group in starts[path] for place in group]
 

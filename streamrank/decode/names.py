@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import astuple
 from typing import NamedTuple
 
 from streamrank.decode.values import number_of
@@ -50,6 +51,23 @@ def event_names(fields: Fields) -> "Names":
     return Names(parts, fields.where)
 
 
+def own_names(fields: Fields) -> "Names":
+    """The names of our own format, as `encode` writes it, keyed as `fields` say."""
+    names = event_names(Fields(user="none" if fields.user == "none" else None))
+    vote_id = Field("vote_id", None, ("voteid",) if fields.vote_id else ())
+    return Names(names.parts | {"vote_id": vote_id})
+
+
+def backfill_names(fields: Fields) -> "Names":
+    """The names of a topic's fields, or else the usual ones: an export seldom keeps the former."""
+    parts = dict(event_names(fields).parts)
+    for role, (flag, chosen, usual, required) in parts.items():
+        if chosen and chosen != "none" and not chosen.isdecimal():
+            tiers = plain(chosen), plain(chosen.rpartition(".")[2]), plain(role), *usual
+            parts[role] = Field(flag, None, tiers, required or role in ("user", "vote_id", "time"))
+    return Names(parts, fields.where, also=[part for part in astuple(fields)[:-1] if part])
+
+
 def totals_names(numbers: dict[str, Field], fields: Fields, item_flag: str) -> "Names":
     item = Field(item_flag, fields.item, (*_ITEM, "id", "name title"), required=True)
     category = Field("category", fields.category, _CATEGORY)
@@ -80,7 +98,8 @@ def plain(name: str) -> str:
 class Names:
     """The user's choices, and the usual names for the fields that they left open."""
 
-    def __init__(self, parts: dict[str, Field], where: Sequence[str] = ()) -> None:
+    def __init__(self, parts: dict[str, Field], where: Sequence[str] = (), also: Sequence[str] = ()) -> None:
+        """`also` are dotted paths to follow in JSON, besides the chosen ones."""
         self.parts = parts
         self.roles = [
             role for role, part in parts.items() if part.chosen != "none" or part.required
@@ -94,6 +113,7 @@ class Names:
                 raise SettingError(f"where must be FIELD=VALUE, not {condition!r}")
             self.conditions.setdefault(name, set()).add(value)
         self.paths = [*self.chosen.values(), *self.conditions]
+        self.nested = [path for path in dict.fromkeys([*self.paths, *also]) if "." in path]
 
     def candidates(self, role: str, names: Sequence[str], numbered: bool) -> list[list[int]]:
         """Return the places in `names` that may hold a field, in groups from best to worst."""

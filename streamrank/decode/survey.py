@@ -28,6 +28,15 @@ class Survey:
         self.lacking = dict.fromkeys([*names.required, *names.chosen, *conditions], 0)
         """For each needed role that no record has had yet, how many have lacked it."""
 
+    def trust(self) -> None:
+        """Take the names as right: an earlier run found them in this log's first records."""
+        self.lacking, self._started = {}, True
+
+    @property
+    def in_doubt(self) -> bool:
+        """Whether records have been read, and all lack some needed field."""
+        return any(self.lacking.values())
+
     def note_names(self, role: str, names: Sequence[str]) -> None:
         self._used[role] = names
 
