@@ -9,6 +9,7 @@ from streamrank.core.scoring import Scoring
 from streamrank.core.store import Store
 
 _BUFFERED = 4096
+_PARTITIONS = np.zeros(_BUFFERED, np.int32)
 
 Event = tuple[bytes, bytes, bytes, bytes, int, int]
 """The first six fields of `Events`, for one event."""
@@ -43,7 +44,7 @@ class Intake:
                     Texts.of(categories) if any(categories) else None,
                     np.array(ratings, np.int32),
                     np.array(times, np.int64),
-                    np.zeros(len(items), np.int32),
+                    _PARTITIONS[: len(items)],
                 )
             )
         return self.store

@@ -1,6 +1,5 @@
 """Published and worked figures."""
 
-
 import numpy as np
 import pytest
 from scipy.stats import binomtest

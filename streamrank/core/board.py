@@ -20,7 +20,6 @@ DEEPEST = 2048
 """A page that ends below this place is read from a scan, and does not enlarge the head."""
 
 _SMALL = 8  # A category with fewer items than so many heads is scanned: heads take memory.
-_FEW = 4
 _SCANS_PER_MOVE = 256  # About this many items can be scanned in the time of one move in the head.
 
 
@@ -89,9 +88,11 @@ class Board:
         slots, self._position = changes.since(self._position), changes.position
         if slots is not None and self._category:
             slots = slots[self._store.categories.holds(self._category, slots) | head.holds(slots)]
+        if slots is not None and len(slots) == 1 and self._stays_out(slots.item(), head):
+            return
         if slots is None or len(slots) > self._size + self._items() // 4:
             self._head = None
-        elif len(slots) > _FEW or not all(self._stays_out(slot, head) for slot in slots.tolist()):
+        elif len(slots):
             self._move(slots, head)
 
     def _move(self, slots: Int32s, head: Head) -> None:

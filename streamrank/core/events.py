@@ -27,7 +27,7 @@ class Texts(NamedTuple):
 
     @classmethod
     def of(cls, texts: Sequence[bytes]) -> "Texts":
-        offsets = np.array([0, *accumulate(map(len, texts))], np.int64)
+        offsets = np.array([*accumulate(map(len, texts), initial=0)], np.int64)
         return cls(np.frombuffer(bytearray().join(texts), np.uint8), offsets)
 
     @classmethod

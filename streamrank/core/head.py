@@ -19,6 +19,8 @@ from streamrank.core.results import Prior, Row
 from streamrank.core.scan import TICKS, Scan
 from streamrank.core.tallies import Stats, Tallies
 
+_new = tuple.__new__  # Quicker than calling a NamedTuple.
+
 
 class _Entry(NamedTuple):
     """Sorts best first."""
@@ -36,8 +38,11 @@ class _Entry(NamedTuple):
 class _Front(NamedTuple):
     """The first entries of the head, ready to be scored under any prior."""
 
-    entries: list[_Entry]
+    items: list[str]
     """In the order that breaks ties."""
+    rests: list[tuple[object, ...]]
+    """The fields of each row after its score."""
+    stand_ins: set[int]
     stats: Stats
     beyond: float
     """The best score, under the head's prior, of any item that these entries do not cover."""
@@ -92,38 +97,27 @@ class Head:
         front = self._fronts.get(n) or self._front(n, width=n + 4)
         while True:
             scores = self._method.score(front.stats, prior)
-            minus_ticks = np.rint(scores * -TICKS)
-            order = minus_ticks.argsort(kind="stable")[:n].tolist()
+            ticks = np.rint(scores * -TICKS).tolist()
+            order = sorted(range(len(ticks)), key=ticks.__getitem__)[:n]
             if front.beyond == -math.inf:
                 break
             ceiling = front.beyond
             if prior != self.prior:
                 ceiling = self._method.ceiling(front.beyond, self.prior, prior)
-            if len(order) == n and round(ceiling * TICKS, 0) < -minus_ticks.item(order[-1]):
+            if len(order) == n and ceiling * TICKS + 0.5 < -ticks[order[-1]]:
                 break
-            if len(front.entries) == len(self._sorted):
+            if len(ticks) == len(self._sorted):
                 return None
-            front = self._front(n, width=4 * len(front.entries))
+            front = self._front(n, width=4 * len(ticks))
 
-        rows: list[Row] = []
+        if not front.stand_ins.isdisjoint(order):
+            return None
         ranks: dict[float, int] = {}
-        ties, values, entries = minus_ticks.tolist(), scores.tolist(), front.entries
-        for place, at in enumerate(order, 1):
-            _, _, item, stand_in, _, _, votes, mean = entries[at]
-            if stand_in:
-                return None
-            fields = (
-                ranks.setdefault(ties[at], place),
-                item,
-                values[at],
-                votes,
-                mean,
-                None,
-                None,
-                None,
-            )
-            rows.append(tuple.__new__(Row, fields))  # Quicker than Row().
-        return rows
+        rank, values, items, rests = ranks.setdefault, scores.tolist(), front.items, front.rests
+        return [
+            _new(Row, (rank(ticks[at], place), items[at], values[at]) + rests[at])
+            for place, at in enumerate(order, 1)
+        ]
 
     def _front(self, n: int, width: int) -> _Front:
         entries = sorted(self._sorted.islice(stop=width), key=lambda entry: entry[1:])
@@ -132,7 +126,13 @@ class Head:
         beyond = -self._sorted[width].minus_score if width < len(self._sorted) else self.floor
         if len(self._fronts) > 16:
             self._fronts.clear()
-        self._fronts[n] = front = _Front(entries, stats, beyond)
+        self._fronts[n] = front = _Front(
+            [entry.item for entry in entries],
+            [(entry.votes, entry.mean, None, None, None) for entry in entries],
+            {at for at, entry in enumerate(entries) if entry.stand_in},
+            stats,
+            beyond,
+        )
         return front
 
     def _cover_the_rest(self, scan: Scan, leaders: Int64s) -> None:

@@ -57,7 +57,8 @@ class IdTable:
 
     def _look_up(self, ids: Texts, add: bool) -> Int32s:
         slots = np.empty(len(ids.offsets) - 1, np.int32)
-        self._hashes = grown(self._hashes, len(slots))
+        if len(slots) > len(self._hashes):
+            self._hashes = grown(self._hashes, len(slots))
         table = self._index, self._data, self._offsets, self.count, self._seed
         self.count = _look_up.run(*table, ids.data, ids.offsets, self._hashes, add, slots)
         return slots

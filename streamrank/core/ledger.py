@@ -59,7 +59,8 @@ class Ledger:
         return deltas[: _apply.run(*held, rows, keys, pairs, rating, time, partition, deltas)]
 
     def _make_room(self) -> None:
-        self._pairs = grown(self._pairs, self._vote_ids.count)
+        if self._vote_ids.count > len(self._pairs):
+            self._pairs = grown(self._pairs, self._vote_ids.count)
         rows = self._keys.count
         if rows > len(self._time):
             self._rating = grown(self._rating, rows)

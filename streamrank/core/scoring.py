@@ -26,14 +26,15 @@ class Scoring:
         self._fixed = fixed_level_prior(scale, settings) if self._by_level else None
         self._bound = self.method.bound or scores.posterior(scale)
         self._normal = not (self.method.bound or scale.binary)
+        self._always_bounds = bool(settings.interval) or settings.method == "quantile"
 
     def prior(self, sums: Sums, category: Sums | None = None, for_bounds: bool = False) -> Prior:
         """Return the prior of `sums`, or the own prior of a `category` of them."""
         scale, settings = self.scale, self.settings
         if self._by_level:
             return self._fixed or running_level_prior(scale, settings, sums, category)
-        spread = for_bounds or bool(settings.interval) or settings.method == "quantile"
-        return rating_prior(scale, settings, sums, category, spread and self._normal)
+        spread = self._normal and (for_bounds or self._always_bounds)
+        return rating_prior(scale, settings, sums, category, spread)
 
     @np.errstate(invalid="ignore", divide="ignore")
     def scores(self, stats: Stats, prior: Prior) -> Floats:

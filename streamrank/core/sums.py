@@ -104,8 +104,17 @@ class RunningSums:
         return self.rows.item(category, _TALLY + VOTES)
 
     def _run(self, slots: Int32s, leaving: bool) -> int:
-        out, sums = (self._is_out, self._out, self._count), (self.rows, self._terms)
-        return _shift.run(self._tallies.rows, slots, leaving, *out, *sums, *self._categories.table)
+        return _shift.run(
+            self._tallies.rows,
+            slots,
+            leaving,
+            self._is_out,
+            self._out,
+            self._count,
+            self.rows,
+            self._terms,
+            *self._categories.table,
+        )
 
 
 @helper

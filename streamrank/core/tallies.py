@@ -73,7 +73,8 @@ class Tallies:
         return self._slots
 
     def make_room(self, slots: int) -> None:
-        self.rows, self._slots = grown(self.rows, slots), slots
+        if slots > self._slots:
+            self.rows, self._slots = grown(self.rows, slots), slots
 
     def add(self, deltas: Deltas) -> None:
         """Fold in deltas, in O(1) each."""

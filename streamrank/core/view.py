@@ -96,15 +96,14 @@ class View:
         return Sums(rows[0]), Sums(rows[own]) if 0 < own < len(rows) else None
 
     def _page(self, n: int, offset: int, category: str | None) -> Page:
-        number, sums = self._number(category), self.sums(category)
-        board, prior = self.board(category), self.scoring.prior(*sums)
+        number, prior, sums = self._number(category), self.prior(category), self.store.sums
         if number == _UNKNOWN:
             return Page(prior, 0, 0, [])
         if number not in self._fresh:
             self._fresh.add(number)
-            board.refresh(prior)
-        rows = self._completed(board.page(offset, offset + n, prior), prior)
-        return Page(prior, self.store.sums.items(number), self.store.sums.votes(number), rows)
+            self.board(category).refresh(prior)
+        rows = self._completed(self._boards[number].page(offset, offset + n, prior), prior)
+        return Page(prior, sums.items(number), sums.votes(number), rows)
 
     def _number(self, category: str | None) -> int:
         return 0 if category is None else self.store.categories.numbers.get(category, _UNKNOWN)

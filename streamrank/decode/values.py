@@ -59,6 +59,8 @@ def id_of(value: Any, field: str, longest: int = LONGEST_ID) -> bytes:
     >>> id_of(7, "item"), id_of(7.0, "item"), id_of("7", "item"), id_of("007", "item")
     (b'7', b'7', b'7', b'007')
     """
+    if value is None:
+        return b""
     try:
         text = (value if isinstance(value, str) else _as_text(value, field)).encode()
     except UnicodeError:
@@ -69,7 +71,7 @@ def id_of(value: Any, field: str, longest: int = LONGEST_ID) -> bytes:
 
 
 def _as_text(value: Any, field: str) -> str:
-    if value is None or is_nan(value):  # NaN is how NumPy and pandas leave a gap.
+    if is_nan(value):  # NaN is how NumPy and pandas leave a gap.
         return ""
     if isinstance(value, bytes):
         return value.decode()
@@ -134,6 +136,8 @@ def number_of(value: Any) -> float | bool | None:
 
 def steps_of(value: Any, scale: Scale) -> int:
     """Return a rating in steps of the scale, or ABSENT."""
+    if type(value) is int and scale.low <= value <= scale.high:  # The usual case, and quick.
+        return value * STEPS
     number = number_of(value)
     if number is None:
         return ABSENT
