@@ -76,7 +76,8 @@ class Tallies:
         self.rows, self._slots = rows, len(rows)
 
     def make_room(self, slots: int) -> None:
-        self.rows, self._slots = grown(self.rows, slots), slots
+        if slots > self._slots:
+            self.rows, self._slots = grown(self.rows, slots), slots
 
     def add(self, deltas: Deltas) -> None:
         """Fold in deltas, in O(1) each."""
