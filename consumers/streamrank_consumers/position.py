@@ -14,6 +14,8 @@ class Place(msgspec.Struct, frozen=True, omit_defaults=True):
     """Where reading began."""
     mark: str = ""
     """What the log's reader needs to know that this is still the same log."""
+    ended: int | None = None
+    """In Kafka, the epoch milliseconds at which no record lay after `offset`, or reading began."""
 
 
 class Position(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -25,6 +27,8 @@ class Position(msgspec.Struct, frozen=True, omit_defaults=True):
     """If older records were gone when reading began: the epoch milliseconds since which none is."""
     gaps: tuple[str, ...] = ()
     """What the operator chose to skip."""
+    cluster: str = ""
+    """In Kafka, the cluster's id."""
 
     def reaches(self, offsets: Mapping[tuple[str, int], int]) -> bool:
         """Tell whether it is at or past these offsets, by topic and partition."""

@@ -2,10 +2,12 @@
 
 import hashlib
 import shutil
+import signal
 import socket
 import subprocess
 import time
 import uuid
+from base64 import urlsafe_b64encode
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -17,12 +19,12 @@ ROOT = Path(__file__).parents[2]
 _PROPERTIES = """
 process.roles=broker,controller
 node.id=1
-listeners=PLAINTEXT://127.0.0.1:{port},CONTROLLER://127.0.0.1:{controller}
-advertised.listeners=PLAINTEXT://127.0.0.1:{port},CONTROLLER://127.0.0.1:{controller}
+listeners={listeners}
+advertised.listeners={listeners}
 controller.quorum.bootstrap.servers=127.0.0.1:{controller}
 controller.listener.names=CONTROLLER
 inter.broker.listener.name=PLAINTEXT
-listener.security.protocol.map=CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT
+listener.security.protocol.map={protocols}
 log.dirs={folder}/data
 offsets.topic.replication.factor=1
 offsets.topic.num.partitions=1
@@ -33,6 +35,10 @@ share.coordinator.state.topic.replication.factor=1
 share.coordinator.state.topic.min.isr=1
 group.initial.rebalance.delay.ms=0
 log.retention.ms=-1
+log.cleaner.backoff.ms=200
+log.cleaner.dedupe.buffer.size=8000000
+broker.heartbeat.interval.ms=500
+broker.session.timeout.ms=3000
 """
 
 
@@ -62,14 +68,17 @@ def free_ports(count):
 class Cluster:
     """What tests do to a running cluster, through a client that is not the one under test."""
 
-    def __init__(self, address, process=None, data=None):
-        self.address, self.process, self.data = address, process, data
+    process = None
+
+    def __init__(self, address):
+        self.address = address
         self.admin = AdminClient({"bootstrap.servers": address, "log_level": 0})
 
-    def topic(self, partitions=1):
-        name = f"votes-{uuid.uuid4().hex[:8]}"
+    def topic(self, partitions=1, name=None, config=None):
+        name = name or f"votes-{uuid.uuid4().hex[:8]}"
         if self.process:  # The mock cluster has no admin API, and makes a topic when asked for it.
-            self.admin.create_topics([NewTopic(name, partitions, 1)])[name].result()
+            new = NewTopic(name, partitions, 1, config=config or {})
+            self.admin.create_topics([new])[name].result()
         while not (producer := self.producer()).list_topics(name, 10).topics[name].partitions:
             time.sleep(0.05)
         producer.flush()
@@ -86,28 +95,73 @@ class Cluster:
         assert producer.flush(30) == 0
 
 
-@contextmanager
-def real_broker(folder, heap="512m"):
-    port, controller = free_ports(2)
-    properties = folder / "server.properties"
-    properties.write_text(_PROPERTIES.format(port=port, controller=controller, folder=folder))
-    java = ["java", f"-Xmx{heap}", "-cp", jars(Path(__file__).with_name("pom.xml"))]
-    storage = ["kafka.tools.StorageTool", "format", "--standalone", "-t", "c3RyZWFtcmFuay10ZXN0cw"]
-    with (folder / "broker.log").open("w") as log:
-        subprocess.run([*java, *storage, "-c", properties], stdout=log, stderr=log, check=True)
-        process = subprocess.Popen([*java, "kafka.Kafka", properties], stdout=log, stderr=log)
-    try:
-        cluster = Cluster(f"127.0.0.1:{port}", process, folder / "data")
+class Broker(Cluster):
+    """One that can be stopped and started again, on the same ports and data."""
+
+    def __init__(self, folder, heap, listeners, settings):
+        protocols = {"PLAINTEXT": "PLAINTEXT", "CONTROLLER": "PLAINTEXT"} | listeners
+        self.ports = dict(zip(protocols, free_ports(len(protocols)), strict=True))
+        self.data, self._log = folder / "data", folder / "broker.log"
+        self._properties = folder / "server.properties"
+        basics = _PROPERTIES.format(
+            listeners=",".join(f"{name}://127.0.0.1:{port}" for name, port in self.ports.items()),
+            protocols=",".join(map(":".join, protocols.items())),
+            controller=self.ports["CONTROLLER"],
+            folder=folder,
+        )
+        self._properties.write_text(basics + settings)
+        self._java = ["java", f"-Xmx{heap}", "-cp", jars(Path(__file__).with_name("pom.xml"))]
+        super().__init__(f"127.0.0.1:{self.ports['PLAINTEXT']}")
+
+    def format(self, *options):
+        """Give it empty storage, as a cluster with a new id."""
+        shutil.rmtree(self.data, ignore_errors=True)
+        tool = ["kafka.tools.StorageTool", "format", "--standalone", "-c", self._properties]
+        cluster_id = urlsafe_b64encode(b"id" + uuid.uuid4().bytes[2:]).decode().rstrip("=")
+        assert self._run(*tool, "-t", cluster_id, *options).wait() == 0, self._log.read_text()
+
+    def start(self):
+        self.process = self._run("kafka.Kafka", self._properties)
+        self.admin = AdminClient({"bootstrap.servers": self.address, "log_level": 0})
         for _ in range(120):
             try:
-                if cluster.admin.list_topics(timeout=1).brokers:
-                    break
+                if self.admin.list_topics(timeout=1).brokers:
+                    return
             except KafkaException:
-                assert process.poll() is None, (folder / "broker.log").read_text()
-        yield cluster
+                assert self.process.poll() is None, self._log.read_text()
+        raise TimeoutError(self._log.read_text())
+
+    def stop(self):
+        self.process.terminate()
+        self.process.wait(60)
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    @contextmanager
+    def frozen(self):
+        self.process.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self.process.send_signal(signal.SIGCONT)
+
+    def _run(self, *arguments):
+        with self._log.open("a") as log:
+            return subprocess.Popen([*self._java, *arguments], stdout=log, stderr=log)
+
+
+@contextmanager
+def real_broker(folder, heap="512m", listeners=None, settings="", storage=()):
+    """`listeners` gives the security protocol of each further one, by its name."""
+    broker = Broker(folder, heap, listeners or {}, settings)
+    broker.format(*storage)
+    try:
+        broker.start()
+        yield broker
     finally:
-        process.kill()
-        process.wait()
+        broker.kill()
 
 
 @contextmanager

@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamrank_consumers.batch import Batch, Lines, Messages, Position
+from streamrank_consumers.batch import Batch, Lines, Messages
+from streamrank_consumers.position import Position
 
 
 class _Part(NamedTuple):
@@ -26,16 +27,18 @@ class Gathered:
     def __init__(self, topic: str) -> None:
         self.size = 0
         self.nbytes = 0
+        self.last: dict[int, Any] = {}
+        """The last record taken, by partition."""
         self._topic = topic
         self._parts: list[_Part] = []
         self._starts: list[int] = []
         self._tombstones: dict[int, bytes | None] = {}
 
-    def add(self, partition: int, record_batch: Any, first_offset: int) -> None:
-        """Take the records from `first_offset` on: a broker sends whole batches."""
+    def add(self, partition: int, record_batch: Any, start: int, stop: int) -> None:
+        """Take the records from offset `start` up to `stop`: a broker sends whole batches."""
         records = list(record_batch)
-        if records and records[0].offset < first_offset:
-            records = [record for record in records if record.offset >= first_offset]
+        if records and (records[0].offset < start or records[-1].offset >= stop):
+            records = [record for record in records if start <= record.offset < stop]
         if not records:
             return
         offsets: Sequence[int] = range(records[0].offset, records[-1].offset + 1)
@@ -55,6 +58,7 @@ class Gathered:
 
         self._parts.append(_Part(partition, offsets, values, times))
         self._starts.append(self.size)
+        self.last[partition] = records[-1]
         self.size += len(records)
         self.nbytes += len(together)
 
@@ -74,6 +78,7 @@ class Gathered:
             records,
             self._where,
             position,
+            self._topic,
             times=np.frombuffer(b"".join(part.times for part in parts), np.int64),
             partitions=partitions.repeat([len(part.offsets) for part in parts]),
             tombstones=self._tombstones,

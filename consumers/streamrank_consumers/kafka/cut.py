@@ -1,0 +1,62 @@
+"""Cut what a poll fetched into batches of ours, each with the position after it."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Mapping
+
+from aiokafka import TopicPartition
+from msgspec.structs import replace
+
+from streamrank_consumers.batch import Batch
+from streamrank_consumers.errors import SourceError
+from streamrank_consumers.kafka.gather import Gathered
+from streamrank_consumers.kafka.link import Poll
+from streamrank_consumers.kafka.review import Mark
+from streamrank_consumers.kafka.survey import named
+from streamrank_consumers.position import Place, Position
+
+_BATCH_BYTES = 4 << 20
+_SLICE_SECONDS = 0.002  # The longest that the event loop is held.
+_NO_STOP = 1 << 63
+
+
+async def cut(
+    poll: Poll, position: Position, stops: Mapping[TopicPartition, int] = {}
+) -> AsyncIterator[Batch]:
+    """Yield a batch or more for each topic that moved, leaving out offsets from `stops` on."""
+    pause_at = time.monotonic() + _SLICE_SECONDS
+    changed = sorted({*poll.reached, *poll.ended})
+    for topic in sorted({partition.topic for partition in changed}):
+        gathered, places = Gathered(topic), dict(position.places[topic])
+        for partition in (partition for partition in changed if partition.topic == topic):
+            number, stop = partition.partition, stops.get(partition, _NO_STOP)
+            offset = places[number].offset
+            record_batches = poll.fetched.get(partition, [])
+            record_batches.reverse()
+            while record_batches and offset < stop:
+                record_batch = record_batches.pop()  # Let it go: opened, it may be large.
+                try:
+                    gathered.add(number, record_batch, offset, stop)
+                except Exception as error:  # Each codec has errors of its own.
+                    where = f"{named(partition)} offset {offset}"
+                    raise SourceError(f"cannot unpack the batch at {where}: {error}") from error
+                offset = min(max(offset, record_batch.next_offset), stop)
+                if gathered.nbytes + gathered.size >= _BATCH_BYTES:
+                    places[number] = replace(places[number], offset=offset)
+                    yield gathered.batch(_after(gathered, position, topic, places))
+                    gathered = Gathered(topic)
+                if time.monotonic() >= pause_at:
+                    await asyncio.sleep(0)
+                    pause_at = time.monotonic() + _SLICE_SECONDS
+            offset = min(poll.reached.get(partition, offset), stop)
+            ended = poll.ended.get(partition, places[number].ended)
+            places[number] = replace(places[number], offset=offset, ended=ended)
+        position = _after(gathered, position, topic, places)
+        yield gathered.batch(position)
+
+
+def _after(gathered: Gathered, old: Position, topic: str, places: dict[int, Place]) -> Position:
+    """Put the marks of what was gathered into `places`, and a copy of those into a position."""
+    for number, record in gathered.last.items():
+        places[number] = replace(places[number], mark=str(Mark.of(record)))
+    return replace(old, places={**old.places, topic: dict(places)})
