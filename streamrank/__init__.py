@@ -15,7 +15,8 @@ __all__ = [
     "Prior",
     "Ranker",
     "Row",
-    "SettingError", "StateError",
+    "SettingError",
+    "StateError",
     "StreamrankError",
 ]
 

@@ -19,28 +19,32 @@ def load(paths: Sequence[str], inputs: Inputs, reading: Reading, **ranking: Any)
     if inputs.totals.columns and not inputs.totals.seed:
         tables = read_totals(paths, inputs.totals, inputs.fields, reading)
         ranker = Ranker(tables.scale, **ranking)
-        prepare(ranker, inputs, reading)
+        _prepare(ranker, inputs, reading)
         for totals in tables:
             ranker.fold_totals(totals)
     else:
         log = read_events(paths, inputs.fields, reading)
         ranker = Ranker(log.scale, **ranking)
-        prepare(ranker, inputs, reading)
+        _prepare(ranker, inputs, reading)
         replay(log if cut_off_of(inputs.totals) == NO_TIME else _timed(log), ranker)
     return ranker
 
 
-def prepare(ranker: Ranker, inputs: Inputs, reading: Reading) -> None:
+def _prepare(ranker: Ranker, inputs: Inputs, reading: Reading) -> None:
     """Give a new ranker its catalogue and its seed, where there are any."""
     reading = Reading(ranker.scale, reading.skip_bad, reading.announce)
     if inputs.catalogue.catalogue:
         ranker.fold_catalogue(read_catalogue(inputs.catalogue, reading))
-    if seed := inputs.totals.seed:
-        category = "none" if inputs.fields.category == "none" else None
-        fields = Fields(item=inputs.totals.seed_item, category=category)
-        cut_off = cut_off_of(inputs.totals)
-        for totals in read_totals([seed], inputs.totals, fields, reading):
-            ranker.fold_totals(totals, cut_off=cut_off)
+    if inputs.totals.seed:
+        seed(ranker, inputs.totals, inputs.fields, reading)
+
+
+def seed(ranker: Ranker, totals: TotalFields, log_fields: Fields, reading: Reading) -> None:
+    assert totals.seed
+    category = "none" if log_fields.category == "none" else None
+    fields, cut_off = Fields(item=totals.seed_item, category=category), cut_off_of(totals)
+    for part in read_totals([totals.seed], totals, fields, reading):
+        ranker.fold_totals(part, cut_off=cut_off)
 
 
 def cut_off_of(totals: TotalFields) -> int:

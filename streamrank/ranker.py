@@ -45,9 +45,9 @@ class Ranker:
     """
 
     def __init__(self, scale: Any, method: str | None = None, **settings: Any) -> None:
-        scoring = Scoring(Scale.parse(scale), Ranking(**settings | {"method": method}))
-        levels = len(scoring.settings.level_values or ())
-        self._start(Intake(Store(scoring.scale, scoring.positive_above, levels)), scoring)
+        settings["method"] = method
+        scoring = Scoring(Scale.parse(scale), Ranking(**settings))
+        self._start(Intake(scoring.new_store()), scoring)
 
     def under(self, method: str | None = None, **settings: Any) -> "Ranker":
         """Return a ranker of the same votes, now and later, with other settings, in O(1).
@@ -68,7 +68,9 @@ class Ranker:
 
         Settings that are given replace the saved ones.
         """
-        state = latest_checkpoint(Path(path))[1] if Path(path).is_dir() else read_checkpoint(Path(path))
+        state = (
+            latest_checkpoint(Path(path))[1] if Path(path).is_dir() else read_checkpoint(Path(path))
+        )
         return cls.restored(state, state["ranking"] | settings)
 
     def state(self) -> State:
@@ -167,7 +169,7 @@ class Ranker:
                     self._view.scoring.check_sums_suffice()
                 self._intake.flush().add_totals(totals, cut_off)
 
-    def fold_catalogue(self, catalogue: Catalogue) -> None:
+    def fold_catalogue(self, catalogue: Catalogue | None) -> None:
         with self._intake.lock:
             self._intake.flush().set_catalogue(catalogue)
 

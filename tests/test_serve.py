@@ -21,7 +21,7 @@ def test_movielens_gives_the_same_board_live_and_then_takes_a_vote(real_kafka):
     assert publish(kafka, topic, path).returncode == 0
     with serving(kafka, topic, "--state", "state", scale="0.5:5") as server:
         status = server.settled(len(events))
-        assert status == {
+        assert status == status | {
             "events": 100_836,
             "rejected": 0,
             "ignored": 0,

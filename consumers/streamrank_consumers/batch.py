@@ -69,6 +69,11 @@ class Batch:
     tombstones: Mapping[int, bytes | None] = field(default_factory=dict)
     """The key of each record that has no value, by row."""
 
+    @property
+    def size(self) -> int:
+        records = self.records
+        return records.size if isinstance(records, Lines | Table) else len(records)
+
 
 class Wanted(Protocol):
     """What a reader of tables asks of its caller."""

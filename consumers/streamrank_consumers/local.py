@@ -57,7 +57,9 @@ def reread(path: Path, until: Position) -> Iterator[Batch]:
 class LocalLog:
     """Get one from `local_log`."""
 
-    def __init__(self, path: Path, file: BinaryIO, writer: ThreadPoolExecutor, start: Place) -> None:
+    def __init__(
+        self, path: Path, file: BinaryIO, writer: ThreadPoolExecutor, start: Place
+    ) -> None:
         self._path, self._file, self._writer, self._start = path, file, writer, start
         self._time = 0
         self._end = self._recover()
@@ -123,7 +125,7 @@ class LocalLog:
         offset, at, size = self._start.offset, int(self._start.mark), self._file.seek(0, 2)
         if size < at:
             raise SourceError(
-                f"{self._path} is shorter than its checkpoint says; restore the folder from a backup"
+                f"{self._path} is shorter than its checkpoint says; restore both from a backup"
             )
         try:
             with self._path.open("rb") as file:

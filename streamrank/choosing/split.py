@@ -11,7 +11,6 @@ from streamrank.core.scoring import Scoring
 from streamrank.core.store import Store
 from streamrank.core.tallies import Stats
 from streamrank.errors import SettingError
-from streamrank.intake import Intake
 
 
 class Split(NamedTuple):
@@ -38,7 +37,7 @@ def split(
     early = _earliest(np.arange(len(times)) if untimed else times, round(share * len(times)))
     masks = np.split(early, np.cumsum([events.size for events in batches[:-1]], dtype=int))
 
-    trained, later = Intake(scoring).store, Intake(scoring).store
+    trained, later = scoring.new_store(), scoring.new_store()
     for events, mask in zip(batches, masks, strict=True):
         if not mask.all():
             later.apply(events.only(~mask)._replace(category=None))

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from streamrank.cli import kafka as kafka_flags
 from streamrank.cli import options
 from streamrank.cli.options import option
 from streamrank.cli.terminal import progress
@@ -81,6 +82,7 @@ def replay(files: tuple[str, ...], top: int, among: tuple[str, ...], **rest: Any
 @click.argument("subject", metavar="ITEM")
 @click.argument("files", nargs=-1, metavar="[FILE...]")
 @options.url
+@options.read_token
 @options.scale(required=False)
 @options.in_category
 @option("--format", type=click.Choice(["table", "json"], case_sensitive=False), default="table")
@@ -91,12 +93,12 @@ def explain(subject: str, files: tuple[str, ...], url: str, **rest: Any) -> None
 
     It ranks the FILEs as `replay` does. With none, it asks a running server.
     """
-    from streamrank.cli.client import fetch_explanation
+    from streamrank.cli.client import Client
     from streamrank.cli.explanation import render_explanation
 
     if not files:
         options.refuse_flags(Ranking, "the server's own settings apply; give a FILE to try others")
-        document = fetch_explanation(url, subject, rest["in_category"])
+        document = Client(url, rest["read_token"]).explanation(subject, rest["in_category"])
     elif explanation := ranked(files, rest).explain(subject, rest["in_category"]):
         document = explanation.document()
     else:
@@ -111,6 +113,7 @@ def explain(subject: str, files: tuple[str, ...], url: str, **rest: Any) -> None
 @options.scale(required=False)
 @options.skip_bad
 @options.settings_of(Fields)
+@kafka_flags.security_options
 def publish(
     files: tuple[str, ...], kafka: str, topic: str, scale: Scale | None, skip_bad: bool, **rest: Any
 ) -> None:
@@ -125,7 +128,7 @@ def publish(
     from streamrank.logs import Reading, read_events
     from streamrank.publish import publish
 
-    fields = Fields(**rest)
+    fields, connection = Fields(**options.given(Fields, rest)), kafka_flags.connection(kafka, rest)
     if not skip_bad and all(Path(path).is_file() for path in files):
         # Sent records cannot be taken back, so find a bad one before sending any.
         with progress(files, "Checking") as on_read:
@@ -133,7 +136,7 @@ def publish(
             deque(read_events(files, fields, quietly), maxlen=0)
     with progress(files, "Publishing") as on_read:
         logs = read_events(files, fields, Reading(scale, skip_bad, on_read=on_read))
-        sent = asyncio.run(publish(logs, kafka, topic))
+        sent = asyncio.run(publish(logs, connection, topic))
     serve = ["streamrank", "serve", "--kafka", kafka, "--topic", topic, "--scale", str(logs.scale)]
     serve += ["--vote-id", "vote_id"] if fields.vote_id else []
     log.info("published %s events; to rank them: %s", f"{sent:,}", shlex.join(serve))

@@ -7,7 +7,7 @@ import sys
 
 import click
 
-from streamrank.cli import choosing, files, live
+from streamrank.cli import choosing, files, live, serving
 from streamrank.cli.terminal import Notices
 from streamrank.errors import StreamrankError
 from streamrank_consumers.errors import SourceError
@@ -20,7 +20,8 @@ from streamrank_consumers.errors import SourceError
         files.explain,
         choosing.compare,
         choosing.evaluate,
-        live.serve,
+        serving.serve,
+        serving.audit,
         files.publish,
         live.top,
     ],

@@ -83,6 +83,7 @@ skip_bad = option(
 )
 kafka = option("--kafka", required=True, metavar="HOST:PORT", help="Brokers, split by commas.")
 url = option("--url", metavar="URL", default=f"http://127.0.0.1:{DEFAULT_PORT}", help="The server.")
+read_token = option("--read-token", metavar="TOKEN", help="What readers of the server must send.")
 topic = option("--topic", required=True, metavar="T", help="The topic of votes.")
 top = option(
     "--top", type=click.IntRange(0), metavar="N", default=10, help="How many rows to show."

@@ -77,6 +77,13 @@ class Events(NamedTuple):
         ids = [array for texts in self[:4] if texts for array in texts]
         return sum(array.nbytes for array in (*ids, *self[4:]))
 
+    def anonymous(self) -> Bools:
+        """Tell which events have no key."""
+        keyless = np.ones(self.size, np.bool_)
+        for ids in filter(None, (self.user, self.vote_id)):
+            keyless &= ids.lengths() == 0
+        return keyless
+
     def only(self, keep: Bools) -> "Events":
         ids: list[Any] = [texts and texts.only(keep) for texts in self[:4]]
         return Events._make([*ids, *(column[keep] for column in self[4:])])

@@ -84,7 +84,8 @@ class Ledger:
         self._make_room(spare=1)
 
     def _make_room(self, spare: int = 0) -> None:
-        self._pairs = grown(self._pairs, self._vote_ids.count)
+        if self._vote_ids.count > len(self._pairs):
+            self._pairs = grown(self._pairs, self._vote_ids.count)
         rows = self._keys.count + spare
         if rows > len(self._time):
             self._rating = grown(self._rating, rows)

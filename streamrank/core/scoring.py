@@ -7,6 +7,7 @@ from streamrank.core.arrays import Floats
 from streamrank.core.methods import choose_method
 from streamrank.core.prior import fixed_level_prior, rating_prior, running_level_prior
 from streamrank.core.results import Prior
+from streamrank.core.store import Store
 from streamrank.core.sums import Sums
 from streamrank.core.tallies import Stats
 from streamrank.errors import SettingError
@@ -31,6 +32,10 @@ class Scoring:
         self._bound = self.method.bound or scores.posterior(scale)
         self._normal = not (self.method.bound or scale.binary)
         self._always_bounds = bool(settings.interval) or settings.method == "quantile"
+
+    def new_store(self) -> Store:
+        """Return an empty store that counts what these settings need."""
+        return Store(self.scale, self.positive_above, len(self.settings.level_values or ()))
 
     def prior(self, sums: Sums, category: Sums | None = None, for_bounds: bool = False) -> Prior:
         """Return the prior of `sums`, or the own prior of a `category` of them."""
@@ -61,7 +66,9 @@ class Scoring:
         elif self._by_level and len(settings.level_values or ()) not in (0, levels):
             kept = "no counts per level for these level_values"
         if kept:
-            raise SettingError(f"the votes were counted with {kept}; count them again from the start")
+            raise SettingError(
+                f"the votes were counted with {kept}; count them again from the start"
+            )
 
     def check_sums_suffice(self) -> None:
         """Raise SettingError if these settings need more than each item's count and sum."""

@@ -67,11 +67,15 @@ class Store:
             moments = np.full(len(items), cut_off), np.zeros(len(items), np.int32)
             self._move(self.categories.name(items, totals.category, *moments))
 
-    def set_catalogue(self, catalogue: Catalogue) -> None:
-        """Replace the catalogue, in O(items)."""
+    def set_catalogue(self, catalogue: Catalogue | None) -> None:
+        """Replace the catalogue or drop it, in O(items)."""
+        if catalogue is None:
+            if not len(self._name_rows):
+                return
+            catalogue = Catalogue(Texts.of([]), None, None, np.zeros(0, np.bool_))
         items = self._slots(catalogue.item)
         self._move(self.categories.list(items, catalogue.category))
-        self._names, self._name_rows = catalogue.name, np.zeros(self.items.count, np.int32)
+        self._names, self._name_rows = catalogue.name, np.zeros(items.max(initial=-1) + 1, np.int32)
         self._name_rows[items] = np.arange(1, len(items) + 1)
 
         unavailable = np.zeros(self.items.count, np.bool_)

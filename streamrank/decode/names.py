@@ -98,7 +98,9 @@ def plain(name: str) -> str:
 class Names:
     """The user's choices, and the usual names for the fields that they left open."""
 
-    def __init__(self, parts: dict[str, Field], where: Sequence[str] = (), also: Sequence[str] = ()) -> None:
+    def __init__(
+        self, parts: dict[str, Field], where: Sequence[str] = (), also: Sequence[str] = ()
+    ) -> None:
         """`also` are dotted paths to follow in JSON, besides the chosen ones."""
         self.parts = parts
         self.roles = [

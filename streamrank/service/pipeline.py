@@ -1,100 +1,104 @@
-"""Consume a source into a ranker.
+"""Consume a source into a folder.
 
 The event loop reads short batches, and answers requests in between. One writer thread decodes
-and folds them, mostly outside the GIL, and moves the position in the same step.
+and folds them, mostly outside the GIL.
 """
 
 import asyncio
-import logging
-from collections.abc import AsyncIterator
+import math
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from datetime import UTC, datetime
+from functools import partial
 from time import monotonic
-from typing import Any, NamedTuple, Protocol
+from typing import Any
 
 from streamrank.core import jit
-from streamrank.decode.mapping import Mapping
-from streamrank.decode.validate import Decoded, validate
 from streamrank.ranker import Ranker
-from streamrank.scale import Scale
-from streamrank_consumers.batch import Batch, Position
+from streamrank.service.folding import Folder
+from streamrank.service.rejects import long_run
+from streamrank_consumers.position import Position
+from streamrank_consumers.source import Source
 
-_QUIET_SECONDS = 5
+CATCHING_UP = "catching up"
 
-log = logging.getLogger("streamrank")
-
-
-class Source(Protocol):
-    def batches(self) -> AsyncIterator[Batch]:
-        """Yield batches for ever; empty ones while there is nothing new."""
-
-    def lag(self, position: Position) -> int:
-        """Return how much of the log lies after `position`."""
-
-    def in_touch(self) -> bool:
-        """Tell whether `lag` is up to date."""
-
-
-class Progress(NamedTuple):
-    """What the board holds."""
-
-    position: Position
-    events: int = 0
-    rejected: int = 0
-    ignored: int = 0
+_BEHIND_SECONDS = 5
 
 
 class Pipeline:
-    def __init__(self, source: Source, mapping: Mapping, scale: Scale, ranker: Ranker) -> None:
-        self.ranker = ranker
-        self._source, self._mapping, self._scale = source, mapping, scale
-        self._progress = Progress({})
-        self._quiet_until = 0.0
+    def __init__(self, source: Source, folder: Folder) -> None:
+        self.ranker = folder.ranker
+        self._source, self._folder = source, folder
+        self._caught_up_at = -math.inf
+        self._moved = asyncio.Event()
 
-    def position(self) -> Position:
-        """Return the next records to read after those that are on the board."""
-        return self._progress.position
+    def stale(self) -> str | None:
+        """Say why the board may be more than a moment behind its log, if it may."""
+        if trouble := self._source.trouble():
+            return trouble
+        behind = monotonic() - self._caught_up_at > _BEHIND_SECONDS and self._lag()
+        return CATCHING_UP if behind else None
+
+    def unready(self) -> str | None:
+        """Say why this board should get no traffic. An outage is none: all replicas share it."""
+        return long_run(self._folder.progress.runs) or (
+            CATCHING_UP if math.isinf(self._caught_up_at) and self.stale() == CATCHING_UP else None
+        )
 
     def status(self) -> dict[str, Any]:
-        position, events, rejected, ignored = self._progress
+        position = (progress := self._folder.progress).position or Position()
         lag = self._source.lag(position)
-        counts = {"events": events, "rejected": rejected, "ignored": ignored}
-        return counts | {"lag": lag, "caught_up": lag == 0 and self._source.in_touch()}
+        since = position.history_from and datetime.fromtimestamp(position.history_from / 1000, UTC)
+        return {
+            "events": progress.events,
+            "rejected": progress.rejected,
+            "ignored": progress.ignored,
+            "lag": lag,
+            "caught_up": not lag and not self._source.trouble(),
+            "stale": self.stale(),
+            "ready": not self.unready(),
+            "problem": self.unready(),
+            "history_from": since,
+            "gaps": position.gaps,
+        }
+
+    async def shows(self, offsets: Mapping[tuple[str, int], int], seconds: float) -> bool:
+        """Wait until the board holds the records before these offsets, and tell whether it does."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                while not self._position().reaches(offsets):
+                    await self._moved.wait()
+        return self._position().reaches(offsets)
 
     async def run(self) -> None:
         """Consume until cancelled, or until the source or the field names fail."""
         loop = asyncio.get_running_loop()
         with ThreadPoolExecutor(1) as writer:
-            folding = loop.run_in_executor(writer, _load_kernels)
+            folding = loop.run_in_executor(writer, self._warm_up)
             async for batch in self._source.batches():
-                last = self._source.lag(batch.position) == 0
+                last = self._source.lag(batch.position) == 0 and not self._source.trouble()
                 await folding
-                folding = loop.run_in_executor(writer, self._fold, batch, last)
+                folding = loop.run_in_executor(writer, self._folder.fold, batch, last)
+                folding.add_done_callback(partial(self._after_fold, last))
                 await asyncio.sleep(0)
 
-    def _fold(self, batch: Batch, last: bool) -> None:
-        """`last` says that the log holds nothing more for now."""
-        decoded = self._decode(batch, last)
-        if decoded.events.size:
-            self.ranker.fold(decoded.events)
-        _, events, rejected, ignored = self._progress
-        counts = events + decoded.events.size, rejected + len(decoded.rejects)
-        self._progress = Progress(batch.position, *counts, ignored + decoded.ignored)
-
-    def _decode(self, batch: Batch, last: bool) -> Decoded:
-        found = self._mapping.apply(batch)
+    def _after_fold(self, last: bool, done: object) -> None:
         if last:
-            self._mapping.survey.confirm()
-        decoded = validate(found, self._scale)
-        if decoded.rejects and monotonic() >= self._quiet_until:
-            self._quiet_until = monotonic() + _QUIET_SECONDS
-            row = min(decoded.rejects)
-            log.warning("rejected %s: %s", batch.where(row), decoded.rejects[row])
-        return decoded
+            self._caught_up_at = monotonic()
+        self._moved.set()
+        self._moved.clear()
 
+    def _position(self) -> Position:
+        return self._folder.progress.position or Position()
 
-def _load_kernels() -> None:
-    """Compile now, so that the first busy moment does not stall."""
-    jit.expect(jit.PLAIN_ROWS)
-    ranker = Ranker("binary")
-    ranker.vote_many(["item"], [1], ["user"], categories=["all"])
-    ranker.top(category="all")
+    def _lag(self) -> int:
+        return self._source.lag(self._position())
+
+    def _warm_up(self) -> None:
+        """Compile and index now, so that the first busy moment does not stall reads."""
+        jit.expect(jit.PLAIN_ROWS)
+        ranker = Ranker("binary")
+        ranker.vote_many(["item"], [1], ["user"], categories=["all"])
+        ranker.top(category="all")
+        self.ranker.warm_up()

@@ -1,4 +1,4 @@
-"""Run a pipeline and its HTTP server together, until a signal or a failure."""
+"""Run an HTTP server and the tasks beside it, until a signal or a failure."""
 
 import asyncio
 import ipaddress
@@ -7,15 +7,29 @@ import signal
 import socket
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import uvicorn
+from starlette.applications import Starlette
 
 from streamrank.errors import SettingError
-from streamrank.service.http import application
-from streamrank.service.pipeline import Pipeline
+from streamrank.service.guard import Guard
 
 log = logging.getLogger("streamrank")
+
+
+@dataclass(frozen=True)
+class Address:
+    host: str
+    port: int
+    read_token: str | None = field(default=None, repr=False)
+    write_token: str | None = field(default=None, repr=False)
+
+
+class Listener(NamedTuple):
+    socket: socket.socket
+    guard: Guard
 
 
 class _Server(uvicorn.Server):
@@ -38,35 +52,42 @@ def until_signalled(main: Coroutine[Any, Any, None]) -> None:
     asyncio.run(run())
 
 
+@contextmanager
+def listening(address: Address) -> Iterator[Listener]:
+    with _listen(address.host, address.port) as held:
+        loopback = ipaddress.ip_address(held.getsockname()[0]).is_loopback
+        yield Listener(held, Guard(loopback, address.read_token, address.write_token))
+
+
 async def serve(
-    pipeline: Pipeline, host: str, port: int, *beside: Callable[[], Coroutine[Any, Any, None]]
+    app: Starlette, listener: Listener, *beside: Callable[[], Coroutine[Any, Any, None]]
 ) -> None:
-    """Serve and consume until cancelled, or until the pipeline or a task `beside` it ends."""
-    with _listen(host, port) as listener:
-        address, port = listener.getsockname()[:2]
-        app = application(pipeline, loopback=ipaddress.ip_address(address).is_loopback)
-        config = uvicorn.Config(
-            app,
-            log_config=None,
-            access_log=False,
-            lifespan="off",
-            ws="none",
-            timeout_graceful_shutdown=2,
-        )
-        server = _Server(config)
-        answering = asyncio.create_task(server.serve([listener]))
-        tasks = [asyncio.create_task(work()) for work in (pipeline.run, *beside)]
-        shown = f"[{address}]" if ":" in address else address
-        log.info("serving http://%s:%d/v1/boards/default/top", shown, port)
-        try:
-            done, _ = await asyncio.wait([answering, *tasks], return_when=asyncio.FIRST_COMPLETED)
-            for task in done:
-                task.result()
-        finally:
-            server.should_exit = True
-            for task in tasks:
-                task.cancel()
-            await asyncio.wait([answering, *tasks])
+    """Answer requests until cancelled, or until a task `beside` them ends."""
+    config = uvicorn.Config(
+        app,
+        log_config=None,
+        access_log=False,
+        lifespan="off",
+        ws="none",
+        proxy_headers=False,
+        timeout_graceful_shutdown=2,
+    )
+    server = _Server(config)
+    answering = asyncio.create_task(server.serve([listener.socket]))
+    tasks = [asyncio.create_task(work()) for work in beside]
+    host, port = listener.socket.getsockname()[:2]
+    log.info(
+        "serving http://%s:%d/v1/boards/default/top", f"[{host}]" if ":" in host else host, port
+    )
+    try:
+        done, _ = await asyncio.wait([answering, *tasks], return_when=asyncio.FIRST_COMPLETED)
+        for task in done:
+            task.result()
+    finally:
+        server.should_exit = True
+        for task in tasks:
+            task.cancel()
+        await asyncio.wait([answering, *tasks])
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -3,11 +3,14 @@
 import asyncio
 import random
 from collections.abc import AsyncIterator
-from itertools import accumulate, count, product
+from itertools import accumulate, product
 
 import msgspec
 
-from streamrank_consumers.batch import Batch, Position
+from streamrank_consumers.batch import Batch
+from streamrank_consumers.position import Position
+
+TOPIC = "demo"
 
 _FIRST = "Amber Blue Copper Dusty Golden Hidden Little Misty Northern Quiet Rusty Velvet"
 _SECOND = "Anchor Bean Cup Finch Garden Kettle Lantern Mill Oven Spoon"
@@ -26,17 +29,17 @@ class Simulation:
         self._odds = list(accumulate(1 / rank**0.9 for rank in range(1, len(self._items) + 1)))
 
     async def batches(self) -> AsyncIterator[Batch]:
-        for number in count(1):
+        while True:
             items = self._random.choices(self._items, cum_weights=self._odds, k=_VOTES_A_BATCH)
             messages = [msgspec.json.encode(self._event(item)) for item in items]
-            yield Batch(messages, "simulated vote {}".format, {0: number * _VOTES_A_BATCH})
+            yield Batch(messages, "simulated vote {}".format, topic=TOPIC)
             await asyncio.sleep(1 / _BATCHES_A_SECOND)
 
     def lag(self, position: Position) -> int:
         return 0
 
-    def in_touch(self) -> bool:
-        return True
+    def trouble(self) -> str | None:
+        return None
 
     def _event(self, item: str) -> dict[str, object]:
         event: dict[str, object] = {"item": item, "user": self._random.randrange(5000)}

@@ -53,12 +53,21 @@ class Server:
 
         return eventually(announced)[0]
 
-    def request(self, path, **headers):
+    def request(self, path, body=None, **headers):
         try:
-            with urlopen(Request(self.url + path, headers=headers), timeout=30) as reply:
+            with urlopen(Request(self.url + path, body, headers), timeout=60) as reply:
                 return reply.status, json.load(reply)
         except HTTPError as error:
             return error.code, json.load(error)
+
+    def post(self, *events, wait=True):
+        body = json.dumps(events).encode()
+        return self.request(f"/v1/events?wait={wait}", body)
+
+    def stop(self):
+        """End it as an operator does."""
+        self.process.terminate()
+        assert self.process.wait(30) == 0, self.log()
 
     def status(self):
         return self.request("/v1/status")[1]

@@ -1,0 +1,84 @@
+"""What a server's state was counted from. Going on from anything else would miscount."""
+
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from streamrank.errors import StateError
+from streamrank.settings import Fields
+from streamrank_consumers.local import TOPIC as LOCAL
+
+
+class History(msgspec.Struct, frozen=True):
+    """The files that were loaded before the log: a backfill, or a seed."""
+
+    files: dict[str, int]
+    """Their sizes, by absolute path."""
+    totals: dict[str, str | None]
+    """The settings of `TotalFields` that were given. With a `seed`, the file is that."""
+    skip_bad: bool
+
+
+class Origin(msgspec.Struct, frozen=True):
+    kafka: str | None
+    """Only `audit` reads this back: brokers may move."""
+    topics: tuple[str, ...]
+    """The user's, sorted."""
+    write_topic: str | None
+    fields: dict[str, Any]
+    history: History | None = None
+
+    @classmethod
+    def of(
+        cls, kafka: str | None, topics: list[str], write_topic: str | None, fields: Fields
+    ) -> "Origin":
+        given = asdict(fields) | {"where": sorted(fields.where)}
+        return cls(kafka, tuple(sorted(set(topics))), write_topic, _given(given))
+
+    @property
+    def mapping(self) -> Fields:
+        return replace(Fields(**self.fields), where=tuple(self.fields.get("where", ())))
+
+    @property
+    def own_topic(self) -> str | None:
+        """The log that posted events go to, in our own format."""
+        return self.write_topic if self.kafka else LOCAL
+
+    @property
+    def all_topics(self) -> list[str]:
+        """In the order that breaks ties in time."""
+        return [*self.topics, *filter(None, [self.own_topic])]
+
+    def check_follows(self, saved: "Origin", fields_in_use: bool, folder: Path) -> None:
+        """Raise StateError unless a run with this origin can go on from `saved`."""
+        same_log = (self.topics, bool(self.kafka)) == (saved.topics, bool(saved.kafka))
+        if not same_log or saved.write_topic not in (None, self.write_topic):
+            raise mismatch(folder, saved._log_flags(), self._log_flags())
+        if fields_in_use and self.fields != saved.fields:
+            raise mismatch(folder, saved._field_flags(), self._field_flags())
+
+    def _log_flags(self) -> str:
+        flags = [f"--topic {topic}" for topic in self.topics]
+        flags += [f"--write-topic {self.write_topic}"] if self.write_topic else []
+        return " ".join(flags) or "the local log (no --kafka)"
+
+    def _field_flags(self) -> str:
+        flags = [
+            f"--{name.replace('_', '-')} {value}"
+            for name, given in self.fields.items()
+            for value in (given if name == "where" else [given])
+        ]
+        return " ".join(flags) or "no field flags"
+
+
+def mismatch(folder: Path, saved: str, now: str) -> StateError:
+    return StateError(
+        f"{folder} was counted with {saved}, but this run has {now}; "
+        "run it as before, or pass a new --state to count from the start"
+    )
+
+
+def _given(values: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value}

@@ -1,0 +1,79 @@
+"""Posted events: checked as a whole, and then written to the log in our own format."""
+
+import asyncio
+import logging
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import msgspec
+import numpy as np
+
+from streamrank.decode.encode import encoded
+from streamrank.decode.limits import DEEPEST, TOO_DEEP, too_deep
+from streamrank.decode.mapping import Mapping
+from streamrank.decode.names import event_names, own_names
+from streamrank.decode.times import DAY
+from streamrank.decode.validate import validate
+from streamrank.errors import EventError
+from streamrank.service.folding import Folder
+from streamrank_consumers.batch import Batch
+from streamrank_consumers.source import Sink
+
+LARGEST_BODY = 16 << 20
+MOST_EVENTS = 100_000
+
+_CLOCK_SLACK = 60 * 10**9  # What is accepted here must not be rejected by the log's clock.
+_ARRAY = msgspec.json.Decoder(list[msgspec.Raw])
+_ANY = msgspec.json.Decoder(msgspec.Raw)
+
+log = logging.getLogger("streamrank")
+
+_Records = list[tuple[bytes, bytes]]
+
+
+class Posting:
+    def __init__(self, sink: Sink, folder: Folder) -> None:
+        origin = folder.origin
+        names = (own_names if origin.kafka else event_names)(origin.mapping)
+        self._sink, self._scale = sink, folder.ranker.scale
+        self._mapping = Mapping(names, "posted events", log.info)
+        if folder.progress.trusted:
+            self._mapping.survey.trust()
+        self._checker = ThreadPoolExecutor(1)
+
+    async def post(self, body: bytes) -> tuple[int, int, dict[tuple[str, int], int]]:
+        """Return how many events are now durable, how many were ignored, and their end offsets."""
+        loop = asyncio.get_running_loop()
+        records, ignored = await loop.run_in_executor(self._checker, self._checked, body)
+        return len(records), ignored, dict(await self._sink.append(records)) if records else {}
+
+    def _checked(self, body: bytes) -> tuple[_Records, int]:
+        found = self._mapping.apply(Batch(_messages(body), str))
+        self._mapping.survey.confirm()
+        events, rejects, ignored = validate(found, self._scale)
+        if not rejects:
+            early = np.flatnonzero(events.time > time.time_ns() + DAY - _CLOCK_SLACK)
+            rejects = {int(found.rows[at]): "the time is over a day from now" for at in early[:1]}
+        if rejects:
+            first = min(rejects)
+            raise EventError(f"event {first + 1}: {rejects[first]}; nothing was written")
+        return list(encoded(events)), ignored
+
+
+def _messages(body: bytes) -> list[bytes]:
+    """Split one JSON object, an array of them, or JSON Lines."""
+    body = body.removeprefix(b"\xef\xbb\xbf").strip()
+    if not body:
+        raise EventError("the body is empty; send a JSON event, an array of them, or JSON Lines")
+    if too_deep(body, DEEPEST + body.startswith(b"[")):
+        raise EventError(TOO_DEEP)
+    parts: list[bytes] | list[msgspec.Raw]
+    try:
+        parts = _ARRAY.decode(body) if body.startswith(b"[") else [_ANY.decode(body)]
+    except msgspec.DecodeError as error:
+        if body.startswith(b"["):
+            raise EventError(f"the array is not valid JSON ({error})") from None
+        parts = [line for line in body.split(b"\n") if line.strip()]
+    if len(parts) > MOST_EVENTS:
+        raise EventError(f"a request holds at most {MOST_EVENTS:,} events, not {len(parts):,}")
+    return list(map(bytes, parts))

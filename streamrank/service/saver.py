@@ -1,0 +1,112 @@
+"""Write checkpoints and the dead-letter file, in the background.
+
+The order is: the new checkpoint becomes durable; then older ones but one are deleted; then its
+position may be reported to Kafka.
+"""
+
+import asyncio
+import logging
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from streamrank.checkpoint import checkpoints_in, next_checkpoint, write_checkpoint
+from streamrank.errors import StateError
+from streamrank.service.folding import Folder, Progress
+from streamrank.service.state import DEAD_LETTERS, Saved
+from streamrank_consumers.disk import replacing
+from streamrank_consumers.position import Position
+
+_SHORTEST_PAUSE = 1.0
+_PAUSE_PER_COST = 20
+_IDLE_SECONDS = 60  # How often to save when only the position has moved.
+
+log = logging.getLogger("streamrank")
+
+
+class Saver:
+    def __init__(self, path: Path, folder: Folder, saved: Saved | None) -> None:
+        self._path, self._folder = path, folder
+        self._last = saved and saved.path
+        self._saved = saved.progress if saved and saved.origin == folder.origin else None
+        self._saved_at = saved and saved.path.stat().st_mtime
+        self._error: str | None = None
+        self._letters_written = -1
+        self._saving = threading.Lock()
+
+    def position(self) -> Position:
+        """Return the position that a restart would go on from."""
+        return (self._saved and self._saved.position) or Position()
+
+    def status(self) -> dict[str, Any]:
+        age = self._saved_at and round(time.time() - self._saved_at, 3)
+        return {"events": self._saved and self._saved.events, "age": age, "error": self._error}
+
+    async def run(self) -> None:
+        await asyncio.gather(_spaced(self._save_if_due), _spaced(self._write_letters))
+
+    def finish(self) -> None:
+        """Save once more, after the last fold."""
+        self._write_letters()
+        self._save_if_due(idle_seconds=0)
+
+    def save(self) -> float:
+        """Write a checkpoint, unless the newest says the same. Return the seconds that it took."""
+        with self._saving:
+            origin, progress = self._folder.origin, self._folder.progress
+            # Until a topic gives an event, its flags may be wrong, and must stay free to change.
+            worthwhile = progress.events or origin.history or not origin.kafka
+            if progress == self._saved or not worthwhile:
+                return 0
+            copying = time.thread_time()
+            if (snapshot := self._folder.snapshot()) is None:
+                return 0
+            start = time.monotonic() - (time.thread_time() - copying)  # Waiting is no cost.
+            write_checkpoint(path := next_checkpoint(self._path), snapshot[1])
+            for older in set(checkpoints_in(self._path)) - {path, self._last}:
+                older.unlink()
+            self._last, self._saved, self._saved_at = path, snapshot[0], time.time()
+            self._error = None
+            return time.monotonic() - start
+
+    def _save_if_due(self, idle_seconds: float = _IDLE_SECONDS) -> float:
+        start = time.monotonic()
+        idle = _counts(self._folder.progress) == (self._saved and _counts(self._saved))
+        if idle and time.time() - (self._saved_at or 0) < idle_seconds:
+            return 0
+        try:
+            return self.save()
+        except (StateError, OSError, MemoryError) as error:
+            if self._error is None:
+                log.warning("%s; the log holds the votes meanwhile, and this is tried again", error)
+            self._error = str(error) or "out of memory"
+            return time.monotonic() - start
+
+    def _write_letters(self) -> float:
+        rejected, path = self._folder.progress.rejected, self._path / DEAD_LETTERS
+        if rejected == self._letters_written or not (rejected or path.exists()):
+            return 0
+        text, start = self._folder.dead_letters(), time.monotonic()
+        try:
+            with replacing(path) as file:
+                file.write(text)
+            self._letters_written = rejected
+        except OSError as error:
+            log.debug("cannot write %s: %s", path, error.strerror)  # A checkpoint says it too.
+        return time.monotonic() - start
+
+
+def _counts(progress: Progress) -> tuple[Any, ...]:
+    position = progress.position or Position()
+    offsets = [place.offset for places in position.places.values() for place in places.values()]
+    return progress.events, progress.rejected, progress.ignored, position.gaps, offsets
+
+
+async def _spaced(job: Callable[[], float]) -> None:
+    """Repeat a job that returns its cost, so that it takes a small share of the time."""
+    cost = 0.0
+    while True:
+        await asyncio.sleep(max(_SHORTEST_PAUSE, _PAUSE_PER_COST * cost))
+        cost = await asyncio.to_thread(job)

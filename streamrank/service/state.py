@@ -1,0 +1,122 @@
+"""A server's state folder: its lock, and what to go on from."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+from filelock import FileLock, Timeout
+
+from streamrank.checkpoint import checkpoints_in, latest_checkpoint
+from streamrank.core.arrays import State
+from streamrank.core.events import NO_TIME
+from streamrank.errors import SettingError, StateError
+from streamrank.logs import Reading
+from streamrank.ranker import Ranker
+from streamrank.scale import Scale
+from streamrank.service.folding import Folder, Progress
+from streamrank.service.history import anonymous_cut_off, is_loaded, load_history
+from streamrank.service.origin import History, Origin, mismatch
+from streamrank.service.rejects import DeadLetters
+from streamrank_consumers.disk import make_folder
+
+LOCAL_LOG = "events.log"
+DEAD_LETTERS = "rejected.jsonl"
+
+log = logging.getLogger("streamrank")
+
+
+class Saved(NamedTuple):
+    """A server's checkpoint."""
+
+    path: Path
+    state: State
+    origin: Origin
+    progress: Progress
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Have a folder to ourselves. The system frees the lock however the process ends."""
+    lock = FileLock(folder / "lock", timeout=0)
+    try:
+        make_folder(folder)
+        lock.acquire()
+    except Timeout:
+        raise StateError(
+            f"another streamrank is using {folder}; stop it, or pass another --state"
+        ) from None
+    except OSError as error:
+        raise StateError(f"cannot use {folder}: {error.strerror}; pass another --state") from None
+    try:
+        for pattern in "checkpoint-*", DEAD_LETTERS:
+            for unfinished in folder.glob(f"{pattern}.*.partial"):
+                unfinished.unlink()
+        yield
+    finally:
+        lock.release()
+
+
+def last_saved(folder: Path) -> Saved:
+    path, state = latest_checkpoint(folder)
+    if "server" not in state:
+        raise StateError(f"{path} was saved by a Ranker, so it has no place in any log")
+    origin = msgspec.convert(state["server"]["origin"], Origin)
+    progress = msgspec.convert(state["server"]["progress"], Progress, str_keys=True)
+    return Saved(path, state, origin, progress)
+
+
+def resume(
+    folder: Path, origin: Origin, scale: Scale, ranking: dict[str, Any]
+) -> tuple[Folder, Saved | None]:
+    """Go on from the folder's last checkpoint, or start afresh if it never had one.
+
+    Either way, the result holds `origin.history` once.
+    """
+    saved, history = last_saved(folder) if checkpoints_in(folder) else None, origin.history
+    if saved is None:
+        if origin.kafka and (folder / LOCAL_LOG).exists():
+            raise mismatch(folder, "the local log (no --kafka)", "--kafka")
+        ranker, progress, letters = Ranker(scale, **ranking), Progress(), DeadLetters()
+    else:
+        origin.check_follows(saved.origin, bool(saved.progress.trusted), folder)
+        ranker, progress = _restored(saved, scale, ranking), saved.progress
+        letters = DeadLetters(saved.state["server"]["rejects"].tobytes())
+        log.info("going on from %s, with %s events", saved.path, f"{progress.events:,}")
+        if history:
+            _check_history(history, saved)
+        if saved.origin.history:
+            origin, history = msgspec.structs.replace(origin, history=saved.origin.history), None
+    if history:
+        load_history(history, origin.mapping, ranker, Reading(scale, history.skip_bad))
+    return Folder(ranker, origin, progress, letters), saved
+
+
+def _restored(saved: Saved, scale: Scale, ranking: dict[str, Any]) -> Ranker:
+    folder, was = saved.path.parent, Scale.parse(saved.state["store"]["scale"])
+    if was != scale:
+        raise mismatch(folder, f"--scale {was}", f"--scale {scale}")
+    try:
+        return Ranker.restored(saved.state, ranking)
+    except SettingError as error:
+        raise StateError(f"{folder}: {error}, with a new --state") from None
+
+
+def _check_history(wanted: History, saved: Saved) -> None:
+    loaded, earliest = saved.origin.history, saved.progress.earliest_anonymous
+    if loaded and is_loaded(wanted, loaded):
+        log.info("%s: loaded before, so not read again", ", ".join(wanted.files))
+        return
+    if loaded:
+        problem = f"holds another history ({', '.join(loaded.files)})"
+    elif wanted.totals.get("seed") and saved.progress.events:
+        problem = "holds votes, and a seed must come before them"
+    elif earliest is not None and NO_TIME < earliest <= anonymous_cut_off(wanted):
+        problem = "holds votes with no key from before the cut-off, which would count twice"
+    else:
+        return
+    raise StateError(
+        f"{saved.path.parent} already {problem}; run it as before, or pass a new --state"
+    )
