@@ -4,7 +4,7 @@ import argparse
 
 from benchmarks import live, methods, reads, replay
 
-PARTS = {"replay": replay, "live": live, "reads": reads, "methods": methods}
+PARTS = {"replay": replay, "reads": reads, "live": live, "methods": methods}
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("--only", choices=PARTS, action="append")

@@ -1,18 +1,20 @@
 """A full topic to a live board, timed from the first record to the last."""
 
 import subprocess
+import sys
 import tempfile
 from functools import partial
 from pathlib import Path
 from time import perf_counter, sleep
 
-from benchmarks import workload
+from benchmarks import restart, workload
 from benchmarks.race import leaders, race
 from benchmarks.replay import timed
 from tests.support.broker import jars, real_broker
-from tests.support.programs import serving
+from tests.support.programs import STREAMRANK, serving
 
 JAVA = Path(__file__).with_name("java")
+UNSAVED = [sys.executable, Path(__file__).with_name("unsaved.py")]
 
 
 def java(*arguments):
@@ -31,8 +33,8 @@ def peer(kind, cluster, topic, events, prior):
     return float(seconds), [(item, int(votes)) for item, votes in map(str.split, rows)]
 
 
-def streamrank(cluster, topic, events):
-    with serving(cluster, topic) as server:
+def streamrank(cluster, topic, events, program=STREAMRANK):
+    with serving(cluster, topic, program=program) as server:
         start = perf_counter()
         while (seen := server.status()["events"]) < events:
             start = start if seen else perf_counter()
@@ -50,7 +52,9 @@ def measure(events, runs):
         java("load", cluster.address, topic, paths["jsonl"])
         contestants = {
             "streamrank": partial(streamrank, cluster, topic, events),
+            "streamrank, saving nothing": partial(streamrank, cluster, topic, events, UNSAVED),
             "plain Java consumer": partial(peer, "plain", cluster, topic, events, prior),
             "Kafka Streams": partial(peer, "streams", cluster, topic, events, prior),
         }
         race("Kafka topic to board", events, "events", contestants, runs)
+        restart.measure(cluster, topic, events, runs)
