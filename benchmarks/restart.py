@@ -37,7 +37,6 @@ def measure(cluster, topic, events, runs):
             took.append((seconds, started(cluster, empty)[0], read_once(newest)))
         size = newest.stat().st_size / 1e6
     restart, afresh, read = map(median, zip(*took, strict=True))
-    print(
-        f"\nA restart from {size:.0f} MB serves after {restart:.2f} s. An empty start takes "
-        f"{afresh:.2f} s and a read of the file {read:.2f} s: {restart / (afresh + read):.2f}x their sum.\n"
-    )
+    print(f"\nA restart from {size:.0f} MB serves after {restart:.2f} s.", end=" ")
+    print(f"An empty start takes {afresh:.2f} s, and a read of the file {read:.2f} s.", end=" ")
+    print(f"That is {restart / (afresh + read):.2f}x their sum.")

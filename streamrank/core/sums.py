@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from streamrank.core.arrays import Bools, Int32s, Int64s, grown
+from streamrank.core.arrays import Bools, Int32s, Int64s, grown, settled
 from streamrank.core.categories import Categories
 from streamrank.core.index import AHEAD
 from streamrank.core.jit import Kernel, helper, prefetch
@@ -98,8 +98,8 @@ class RunningSums:
         return slots
 
     def state(self) -> Int64s:
-        """Return the rows in use. No item may be out."""
-        return self.rows[: len(self._categories.numbers) + 1]
+        """Copy the rows in use, which even a new catalogue changes. No item may be out."""
+        return settled(self.rows[: len(self._categories.numbers) + 1].copy())
 
     def items(self, category: int) -> int:
         return self.rows.item(category, _ITEMS)
