@@ -1,47 +1,31 @@
-"""The consumer's contract, against a real broker."""
+"""What is read and written when all is well."""
 
 import asyncio
-import signal
-import struct
-from contextlib import aclosing
+from types import SimpleNamespace
 
 import pytest
 from aiokafka import AIOKafkaConsumer, TopicPartition
-from aiokafka.record.default_records import DefaultRecordBatchBuilder
-from aiokafka.record.memory_records import MemoryRecords
-from aiokafka.record.util import calc_crc32c
+from aiokafka.partitioner import DefaultPartitioner
 from confluent_kafka import ConsumerGroupTopicPartitions
-from confluent_kafka import TopicPartition as Offset
-from confluent_kafka.admin import NewPartitions
+from msgspec.structs import replace
 
-from streamrank_consumers.batch import Lines
 from streamrank_consumers.errors import SourceError
-from streamrank_consumers.kafka import read_topic
-from streamrank_consumers.unpack import WholeBatches
-from tests.support.broker import ROOT, real_broker
+from streamrank_consumers.kafka import Connection, report, reread, write_topic
+from streamrank_consumers.kafka.review import Mark
+from streamrank_consumers.position import Place, Position
+from tests.support.broker import ROOT, mock_broker, real_broker
 from tests.support.programs import eventually, run, serving
+from tests.support.topics import (
+    delete_before,
+    numbered,
+    read_all,
+    reading,
+    records_of,
+    recreate,
+    transact,
+)
 
 VOTE = b'{"item": "A", "rating": 5}'
-
-
-async def drain(source, at_least=0):
-    """Read to the end, and return (partition, place, value, time) of each record."""
-    records = []
-    async with asyncio.timeout(60), aclosing(source.batches()) as batches:
-        async for batch in batches:
-            values = batch.records
-            values = values.text.split(b"\n")[:-1] if isinstance(values, Lines) else values
-            places = map(batch.where, range(len(values)))
-            records += zip(
-                batch.partitions.tolist(), places, values, batch.times.tolist(), strict=True
-            )
-            if len(records) >= at_least and source.lag(batch.position) == 0:
-                return records
-    return records
-
-
-def numbered(start, stop):
-    return [b"%d" % number for number in range(start, stop)]
 
 
 async def test_it_reads_what_a_stock_consumer_reads(real_kafka):
@@ -50,21 +34,11 @@ async def test_it_reads_what_a_stock_consumer_reads(real_kafka):
     for codec in "none", "gzip", "snappy", "lz4", "zstd":
         real_kafka.send(topic, numbered(0, 3000), 1, codec, **{"compression.type": codec})
     real_kafka.send(topic, [b"two\nlines", None, b""])
-    producer = real_kafka.producer(**{"transactional.id": topic})
-    producer.init_transactions()
-    for value in b"aborted", b"kept", b"aborted", b"kept", b"aborted":
-        producer.begin_transaction()
-        for partition in 0, 1:
-            producer.produce(topic, value, partition=partition)
-        producer.flush()
-        (producer.commit_transaction if value == b"kept" else producer.abort_transaction)()
+    transact(real_kafka, topic, [b"aborted", b"kept", b"aborted", b"kept", b"aborted"], (0, 1))
 
+    ours = await read_all(real_kafka, topic, at_least=15_007)
     options = {"bootstrap_servers": real_kafka.address, "isolation_level": "read_committed"}
-    async with (
-        read_topic(real_kafka.address, topic) as source,
-        AIOKafkaConsumer(**options) as stock,
-    ):
-        ours = await drain(source, at_least=15_007)
+    async with AIOKafkaConsumer(**options) as stock:
         stock.assign([TopicPartition(topic, 0), TopicPartition(topic, 1)])
         await stock.seek_to_beginning()
         theirs = [await stock.getone() for _ in range(15_007)]
@@ -72,71 +46,118 @@ async def test_it_reads_what_a_stock_consumer_reads(real_kafka):
         (r.partition, f"{topic} partition {r.partition} offset {r.offset}", r.value, r.timestamp)
         for r in theirs
     ]
-    assert sorted(ours, key=lambda r: r[0]) == sorted(expected, key=lambda r: r[0])
-    assert b"aborted" not in {value for _, _, value, _ in ours}
+    assert sorted(ours.records, key=lambda r: r[0]) == sorted(expected, key=lambda r: r[0])
+    assert b"aborted" not in ours.values
 
 
-async def test_a_topic_that_starts_inside_a_batch_says_what_is_gone(real_kafka, caplog):
+async def test_resuming_after_any_batch_of_several_topics_gives_the_rest(real_kafka, monkeypatch):
+    monkeypatch.setattr("streamrank_consumers.kafka.cut._BATCH_BYTES", 50)
+    topics = [real_kafka.topic(partitions=2) for _ in range(2)]
+    for topic in topics:
+        for partition in 0, 1:
+            real_kafka.send(topic, numbered(0, 30), partition, **{"batch.num.messages": 10})
+    whole = await read_all(real_kafka, *topics)
+    assert len(whole.records) == 120
+    seen = []
+    for batch in whole.batches:
+        assert all(record[1].startswith(batch.topic) for record in records_of(batch))
+        seen += records_of(batch)
+        rest = await read_all(real_kafka, *topics, start=batch.position)
+        assert sorted(seen + rest.records) == sorted(whole.records)
+
+
+async def test_a_reader_that_leaves_in_the_middle_of_a_fetch_can_come_back(kafka, monkeypatch):
+    monkeypatch.setattr("streamrank_consumers.kafka.cut._BATCH_BYTES", 1)
+    topic = kafka.topic()
+    kafka.send(topic, numbered(0, 30), **{"batch.num.messages": 10})
+    async with reading(kafka, topic) as reader:
+        assert reader.source.lag(Position()) == 30
+        await reader.until(lambda: reader.records)
+        assert len(reader.records) < 30
+        assert (await reader.drain()).values == numbered(0, 30)
+
+
+def test_the_marks_in_old_checkpoints_stay_valid():
+    record = SimpleNamespace(offset=41, timestamp=1000, key=None, value=b"vote")
+    assert str(Mark.of(record)) == "41:1000:d472729f0bc20b4f"
+
+
+async def test_the_mock_cluster_can_be_written_read_and_resumed():
+    with mock_broker() as cluster:
+        topic = cluster.topic()
+        async with write_topic(Connection(cluster.address), topic) as sink:
+            await sink.append([(b"key", b"first")])
+            before = await read_all(cluster, topic)
+            await sink.append([(b"key", b"second")])
+        after = await read_all(cluster, topic, start=before.position)
+    assert (before.values, after.values) == ([b"first"], [b"second"])
+
+
+async def read_again(cluster, until):
+    batches = reread(Connection(cluster.address), until)
+    return [record async for batch in batches for record in records_of(batch)]
+
+
+async def test_reread_gives_exactly_what_a_position_covers(real_kafka):
+    topics = real_kafka.topic(partitions=3), real_kafka.topic()
+    real_kafka.send(topics[0], numbered(0, 10), **{"linger.ms": 1000})
+    delete_before(real_kafka, topics[0], 2)
+    transact(real_kafka, topics[1], [b"kept", b"aborted"])
+    first = await read_all(real_kafka, *topics, at_least=9)
+    for topic, partition in (topics[0], 0), (topics[0], 1), (topics[1], 0):
+        real_kafka.send(topic, [b"later"], partition)
+    assert sorted(await read_again(real_kafka, first.position)) == sorted(first.records)
+
+    inside_a_batch = Position({topics[0]: {0: Place(7, first=3)}})
+    assert [record[2] for record in await read_again(real_kafka, inside_a_batch)] == numbered(3, 7)
+
+
+async def test_reread_refuses_what_it_cannot_repeat(real_kafka):
     topic = real_kafka.topic()
-    real_kafka.send(topic, numbered(0, 10), **{"linger.ms": 1000})
-    await delete_before(real_kafka, topic, 4)
-    async with read_topic(real_kafka.address, topic) as source:
-        assert [record[2] for record in await drain(source)] == numbered(4, 10)
-    assert "no longer holds offsets below 4" in caplog.text
+    real_kafka.send(topic, numbered(0, 5))
+    until = (await read_all(real_kafka, topic)).position
+    with pytest.raises(SourceError, match="skipped gap"):
+        await read_again(real_kafka, replace(until, gaps=("some",)))
+    delete_before(real_kafka, topic, 2)
+    with pytest.raises(SourceError, match="no longer holds offsets 0 to 1"):
+        await read_again(real_kafka, until)
+    recreate(real_kafka, topic, numbered(10, 20))
+    with pytest.raises(SourceError, match="recreated"):
+        await read_again(real_kafka, until)
 
 
-async def delete_before(cluster, topic, offset):
-    [deleted] = cluster.admin.delete_records([Offset(topic, 0, offset)]).values()
-    await asyncio.wrap_future(deleted)
+async def test_concurrent_appends_keep_their_order_and_learn_their_offsets(real_kafka):
+    topic, keys = real_kafka.topic(partitions=3), numbered(0, 200)
+    padding = b" " * 10_000  # So that a partition's share takes several batches.
+    async with write_topic(Connection(real_kafka.address), topic) as sink:
+        replies = await asyncio.gather(*(sink.append([(k, k + padding)] * 2) for k in keys))
+        with pytest.raises(SourceError, match="at most 1,000,000 bytes"):
+            await sink.append([(b"key", b"x" * 1_000_000)])
+    ends = [0, 0, 0]
+    logs = [[], [], []]
+    for partition, _, value, _ in (await read_all(real_kafka, topic)).records:
+        logs[partition].append(value.strip())
+    for key, reply in zip(keys, replies, strict=True):
+        partition = DefaultPartitioner()(key, [0, 1, 2], [0, 1, 2])
+        ends[partition] += 2
+        assert reply == {(topic, partition): ends[partition]}
+        assert logs[partition][ends[partition] - 2 : ends[partition]] == [key, key]
+    assert list(map(len, logs)) == ends
 
 
-async def test_records_that_expire_unread_stop_it(real_kafka):
-    topic = real_kafka.topic()
-    real_kafka.send(topic, [b"x" * 500_000] * 12)  # Far more than is fetched ahead.
-    async with read_topic(real_kafka.address, topic) as source:
-        await delete_before(real_kafka, topic, 11)
-        with pytest.raises(SourceError, match="no longer holds offset"):
-            await drain(source)
+async def test_a_group_is_told_of_every_topic(real_kafka):
+    one, other = real_kafka.topic(), real_kafka.topic()
+    position = Position({one: {0: Place(3)}, other: {0: Place(5)}})
 
+    def committed():
+        asked = real_kafka.admin.list_consumer_group_offsets([ConsumerGroupTopicPartitions(one)])
+        return {each.topic: each.offset for each in asked[one].result().topic_partitions}
 
-async def test_new_partitions_are_read_and_old_ones_keep_their_place(real_kafka):
-    topic = real_kafka.topic()
-    real_kafka.send(topic, [b"old"])
-    async with read_topic(real_kafka.address, topic) as source:
-        assert len(await drain(source)) == 1
-        real_kafka.admin.create_partitions([NewPartitions(topic, 2)])[topic].result()
-        eventually(lambda: len(real_kafka.admin.list_topics(topic).topics[topic].partitions) == 2)
-        real_kafka.send(topic, [b"new"], partition=1)
-        assert [record[2] for record in await drain(source, at_least=1)] == [b"new"]
-
-
-async def test_a_bad_checksum_in_one_partition_loses_nothing_in_any(real_kafka, caplog):
-    topic = real_kafka.topic(partitions=3)
-    for partition in range(3):
-        real_kafka.send(topic, numbered(0, 5), partition)
-    segment = next((real_kafka.data / f"{topic}-1").glob("*.log"))
-    good = segment.read_bytes()
-
-    def overwrite(content):
-        with segment.open("r+b") as file:
-            file.write(content)
-
-    overwrite(good[:-2] + b"??")
-    async with read_topic(real_kafka.address, topic) as source:
-        reading = asyncio.create_task(drain(source))
-        await asyncio.to_thread(eventually, lambda: caplog.text.count("Invalid CRC") >= 3)
-        overwrite(good)
-        records = sorted((partition, value) for partition, _, value, _ in await reading)
-    assert records == [(partition, value) for partition in range(3) for value in numbered(0, 5)]
-
-
-def test_a_control_batch_emptied_by_compaction_is_passed_over():
-    builder = DefaultRecordBatchBuilder(2, 0, True, 7, 0, 0, 1024)
-    batch = builder.build()
-    batch[22] |= 0x20  # The control bit of the attributes.
-    struct.pack_into(">I", batch, 17, calc_crc32c(bytes(batch[21:])))
-    fetched = WholeBatches(None, MemoryRecords(bytes(batch)), [], 0, None, None, True, 1)
-    assert (list(fetched), fetched.next_fetch_offset) == ([], 1)
+    reporting = asyncio.create_task(report(Connection(real_kafka.address), one, lambda: position))
+    await asyncio.to_thread(eventually, lambda: len(committed()) == 2)
+    reporting.cancel()
+    await asyncio.wait([reporting])
+    assert committed() == {one: 3, other: 5}
 
 
 def test_serve_does_not_create_a_misspelt_topic_but_publish_makes_its_own(real_kafka):
@@ -165,14 +186,13 @@ def test_in_an_outage_it_keeps_serving_then_resumes_and_can_be_stopped(needs_jav
     with real_broker(tmp_path) as cluster, serving(cluster, topic := cluster.topic()) as server:
         cluster.send(topic, [VOTE])
         server.settled(1)
-        cluster.process.send_signal(signal.SIGSTOP)
-        eventually(lambda: not server.status()["caught_up"])
-        assert server.top()["votes"] == 1
-        cluster.process.send_signal(signal.SIGCONT)
+        with cluster.frozen():
+            eventually(lambda: not server.status()["caught_up"])
+            assert server.top()["votes"] == 1
         cluster.send(topic, [VOTE])
         assert server.settled(2)["events"] == 2
 
-        cluster.process.kill()
+        cluster.kill()
         eventually(lambda: not server.status()["caught_up"])
         server.process.terminate()
         assert server.process.wait(20) == 0

@@ -90,6 +90,7 @@ class Cluster:
 
     def send(self, topic, values, partition=0, key=None, **settings):
         producer = self.producer(**settings)
+        producer.list_topics(topic, 10)  # Unprompted, it takes a second to look the topic up.
         for value in values:
             producer.produce(topic, value, key, partition=partition)
         assert producer.flush(30) == 0

@@ -114,6 +114,11 @@ def is_fetching(consumer: AIOKafkaConsumer) -> bool:
     return not consumer._fetcher.error_future.done()
 
 
+def has_unread(consumer: AIOKafkaConsumer, partition: Any) -> bool:
+    """Tell whether a fetch waits to be taken. Until then, its partition is not asked again."""
+    return partition in consumer._fetcher._records
+
+
 def hand_out_batches(consumer: AIOKafkaConsumer) -> None:
     """Make `getmany()` of this started, unassigned consumer return lists of record batches.
 

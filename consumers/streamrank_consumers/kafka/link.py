@@ -14,7 +14,13 @@ from aiokafka import AIOKafkaConsumer, TopicPartition
 
 from streamrank_consumers.errors import SourceError
 from streamrank_consumers.kafka.connection import Connection
-from streamrank_consumers.kafka.internals import client_of, halt, hand_out_batches, is_fetching
+from streamrank_consumers.kafka.internals import (
+    client_of,
+    halt,
+    hand_out_batches,
+    has_unread,
+    is_fetching,
+)
 from streamrank_consumers.kafka.login import explained, start
 from streamrank_consumers.kafka.review import is_overdue, now, review
 from streamrank_consumers.kafka.survey import Survey, survey
@@ -57,7 +63,7 @@ class Link:
         self._connection, self._topics = connection, topics
         self._consumer: Any = None
         self._partitions: list[TopicPartition] = []
-        self._opened = now()
+        self._asked: dict[TopicPartition, int] = {}
         self._trusted = time.monotonic()
 
     async def open(self, position: Position, grace: int | None) -> tuple[Position, list[str]]:
@@ -69,7 +75,7 @@ class Link:
         self._consumer.assign(partitions := list(self.found.starts))
         for partition in partitions:
             self._consumer.seek(partition, _place(position, partition).offset)
-        self._opened, self._partitions = now(), partitions
+        self._asked, self._partitions = dict.fromkeys(partitions, now()), partitions
         return position, losses
 
     async def close(self) -> None:
@@ -89,7 +95,11 @@ class Link:
     def silence(self, limit: float = _SILENT_SECONDS) -> str | None:
         """Say so if a partition has not answered lately. Silence alone looks like idleness."""
         consumer, partitions = self._consumer, self._partitions
-        polls = [consumer.last_poll_timestamp(p) or self._opened for p in partitions if consumer]
+        polls = [
+            max(consumer.last_poll_timestamp(partition) or 0, self._asked[partition])
+            for partition in partitions
+            if consumer and not has_unread(consumer, partition)
+        ]
         if (seconds := (now() - min(polls, default=now())) / 1000) < limit:
             return None
         return f"Kafka at {self._connection.servers} has been silent for {seconds:.0f} s"
@@ -125,7 +135,7 @@ class Link:
         reached, ended = {}, {}
         for partition, place in places.items():
             if (offset := await consumer.position(partition)) != place.offset:
-                reached[partition] = offset
+                reached[partition], self._asked[partition] = offset, now()
             if (end := consumer.last_stable_offset(partition)) is None:
                 continue
             self.ends[partition], heard = end, consumer.last_poll_timestamp(partition)

@@ -13,6 +13,7 @@ from typing import Any
 
 from aiokafka.conn import AIOKafkaConnection, OAuthAuthenticator
 from aiokafka.errors import (
+    IllegalSaslStateError,
     KafkaConnectionError,
     KafkaError,
     SaslAuthenticationFailed,
@@ -122,7 +123,7 @@ def _refusal(connection: Connection, address: str, error: BaseException) -> str:
     if isinstance(error.__cause__, ssl.SSLError):
         error = error.__cause__
     words = _words(connection, error)
-    if isinstance(error, UnsupportedSaslMechanismError):
+    if isinstance(error, UnsupportedSaslMechanismError | IllegalSaslStateError):
         return f"Kafka at {address} does not offer --kafka-sasl {connection.sasl}"
     if isinstance(error, SaslAuthenticationFailed):
         return f"Kafka at {address} refused the login: {words}"

@@ -46,22 +46,19 @@ async def reread(connection: Connection, until: Position) -> AsyncIterator[Batch
 
 async def _rewound(link: Link, until: Position, stops: dict[TopicPartition, int]) -> Position:
     position, losses = await link.open(until, None)
-    # What expired after `until` is not wanted, and what expired before it is named below.
-    losses = [loss for loss in losses if "not read yet" not in loss]
     places = {
         topic: {number: Place(place.offset, place.first) for number, place in old.items()}
         for topic, old in position.places.items()
     }
-    for partition in stops.keys() & link.found.starts.keys():
-        first, start = (
-            until.places[partition.topic][partition.partition].first,
-            link.found.starts[partition],
-        )
-        places[partition.topic][partition.partition] = Place(first, first)
-        if first < start:
-            losses.append(f"{named(partition)} no longer holds offsets {first} to {start - 1}")
-    if losses:
-        raise SourceError(f"cannot read the log again: {summary(losses)}")
+    expired = []
+    for partition in stops:
+        topic, number = partition
+        first = until.places[topic][number].first
+        places[topic][number] = Place(first, first)
+        if first < (start := link.found.starts.get(partition, 0)):
+            expired.append(f"{named(partition)} no longer holds offsets {first} to {start - 1}")
+    if expired or losses:
+        raise SourceError(f"cannot read the log again: {summary(expired or losses)}")
     for topic, life in link.found.tombstone_life.items():
         if life is not None:
             log.warning("%s is compacted, so some of its records may be gone", topic)

@@ -13,6 +13,8 @@ from streamrank_consumers.errors import SourceError
 from streamrank_consumers.kafka.survey import Survey, named
 from streamrank_consumers.position import Place, Position
 
+_CHANGED = "it was recreated or cut short"
+
 log = logging.getLogger("streamrank.kafka")
 
 
@@ -111,8 +113,12 @@ async def _check(
 ) -> tuple[Place, str | None]:
     place = place or Place(0)
     start, end, mark = found.starts[partition], found.ends[partition], Mark.parse(place.mark)
-    change = await _change(found, partition, place.offset, mark)
-    if change or moved:
+    same, change = await _is_same(found, partition, mark), None
+    if end < place.offset:
+        change = f"ends at offset {end}, but was read up to {place.offset}: {_CHANGED}"
+    elif same is False:
+        change = f"has another record at offset {mark.offset} than the one read: {_CHANGED}"
+    if change or (moved and not same):
         # Offsets mean nothing now. By time, a new log is read whole, and a cut one from the cut.
         offset = await found.offset_after(partition, mark.time) if mark.time >= 0 else start
         return Place(offset, offset, str(Mark(time=mark.time)), now()), change
@@ -132,14 +138,9 @@ async def _check(
     return place, None
 
 
-async def _change(found: Survey, partition: TopicPartition, offset: int, mark: Mark) -> str | None:
-    """Say what shows that this is not the log that was read, if anything does."""
-    cause = "it was recreated or cut short"
-    if (end := found.ends[partition]) < offset:
-        return f"ends at offset {end}, but was read up to {offset}: {cause}"
-    if mark.offset < found.starts[partition]:
+async def _is_same(found: Survey, partition: TopicPartition, mark: Mark) -> bool | None:
+    """Compare the marked record, or return None if retention or compaction has removed it."""
+    if not found.starts[partition] <= mark.offset < found.ends[partition]:
         return None
     record = await found.record_from(partition, mark.offset)
-    if record is None or record.offset != mark.offset or Mark.of(record) == mark:
-        return None  # Compaction may have removed it.
-    return f"has another record at offset {mark.offset} than the one that was read: {cause}"
+    return Mark.of(record) == mark if record and record.offset == mark.offset else None
