@@ -160,9 +160,10 @@ async def test_a_group_is_told_of_every_topic(real_kafka):
     assert committed() == {one: 3, other: 5}
 
 
-def test_serve_does_not_create_a_misspelt_topic_but_publish_makes_its_own(real_kafka):
+def test_serve_does_not_create_a_misspelt_topic_but_publish_makes_its_own(real_kafka, tmp_path):
     source = "--kafka", real_kafka.address, "--topic", "not-there"
-    assert "has no topic 'not-there'" in run("serve", *source, "--scale", "1:5").stderr
+    refused = run("serve", *source, "--scale", "1:5", "--state", tmp_path)
+    assert "has no topic 'not-there'" in refused.stderr
     assert "not-there" not in real_kafka.admin.list_topics().topics
     assert run("publish", ROOT / "examples" / "ratings.csv", *source).returncode == 0
     assert "not-there" in real_kafka.admin.list_topics().topics
