@@ -1,10 +1,13 @@
 """What it takes for a write to survive a power cut. Every sync in the project is here."""
 
+import errno
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
+
+_NOT_OURS = errno.EACCES, errno.EPERM, errno.EROFS, errno.EINVAL
 
 
 def sync(file: BinaryIO) -> None:
@@ -24,10 +27,15 @@ def sync_folder(folder: Path) -> None:
 
 def make_folder(folder: Path) -> None:
     """Create a folder that only its owner can read, and any above it."""
-    if not folder.is_dir():
-        make_folder(folder.absolute().parent)
+    parent, found = folder.absolute().parent, folder.is_dir()
+    if not found:
+        make_folder(parent)
         folder.mkdir(mode=0o700, exist_ok=True)
-        sync_folder(folder.absolute().parent)
+    try:
+        sync_folder(parent)  # Even if found: whoever made it may have died before this.
+    except OSError as error:
+        if not (found and error.errno in _NOT_OURS):  # Such as a container's read-only root.
+            raise
 
 
 @contextmanager

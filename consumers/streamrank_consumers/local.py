@@ -62,6 +62,7 @@ class LocalLog:
     ) -> None:
         self._path, self._file, self._writer, self._start = path, file, writer, start
         self._time = 0
+        self._failure: str | None = None
         self._end = self._recover()
         self._grown = asyncio.Event()
         self._waiting: list[bytes] = []
@@ -90,7 +91,8 @@ class LocalLog:
         return self._end.offset - _place(position).offset
 
     def trouble(self) -> str | None:
-        return None
+        """Say why the last write failed, if it did."""
+        return self._failure
 
     async def _commit_waiting(self) -> Place:
         async with self._turn:
@@ -112,7 +114,12 @@ class LocalLog:
         except OSError as error:
             with suppress(OSError):  # If this fails too, the next write tries again.
                 self._cut(size)
-            raise SourceError(f"cannot write {self._path.name}: {error.strerror}") from None
+            failure = f"cannot write {self._path.name}: {error.strerror}"
+            if not self._failure:
+                log.warning("%s; posts are refused meanwhile", failure)
+            self._failure = failure
+            raise SourceError(failure) from None
+        self._failure = None
         return Place(self._end.offset + len(values), mark=str(size + len(frame)))
 
     def _cut(self, size: int) -> None:

@@ -65,10 +65,9 @@ class Saver:
                 return 0
             start = time.monotonic() - (time.thread_time() - copying)  # Waiting is no cost.
             write_checkpoint(path := next_checkpoint(self._path), snapshot[1])
-            for older in set(checkpoints_in(self._path)) - {path, self._last}:
-                older.unlink()
+            spare = set(checkpoints_in(self._path)) - {path, self._last}
             self._last, self._saved, self._saved_at = path, snapshot[0], time.time()
-            self._error = None
+            self._error = _delete(spare)
             return time.monotonic() - start
 
     def _save_if_due(self, idle_seconds: float = _IDLE_SECONDS) -> float:
@@ -96,6 +95,17 @@ class Saver:
         except OSError as error:
             log.debug("cannot write %s: %s", path, error.strerror)  # A checkpoint says it too.
         return time.monotonic() - start
+
+
+def _delete(paths: set[Path]) -> str | None:
+    """Delete all that can be, lest one stuck file fill the disk. Return a failure, if any."""
+    failure = None
+    for path in paths:
+        try:
+            path.unlink(missing_ok=True)
+        except OSError as error:
+            failure = f"cannot delete {path}: {error.strerror}"
+    return failure
 
 
 def _counts(progress: Progress) -> tuple[Any, ...]:
