@@ -1,13 +1,17 @@
 # Each target sets up what it needs. PYTHON must be 3.11 or later.
 PYTHON ?= python3
 
-.PHONY: demo test lint bench
+.PHONY: demo test kills lint bench
 
 demo: .venv/with-
 	.venv/bin/streamrank demo
 
 test: .venv/with-test
 	.venv/bin/pytest
+
+# The tests kill a server a few times. This does so 200 times; SEED picks other moments.
+kills: .venv/with-test
+	KILLS=200 .venv/bin/pytest -s tests/test_kills.py -k killed
 
 lint: .venv/with-lint
 	.venv/bin/ruff check .
