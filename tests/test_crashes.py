@@ -118,7 +118,7 @@ def weather(life, fault):
     assert code == (503 if fault.failures > before else 200)
     if code == 503:
         assert "cannot write events.log" in reply["error"]
-        assert life.look()["stale"] == reply["error"]
+        assert life.look()["write_error"] == reply["error"]
         if fault.kind == "EIO once":  # Otherwise, taking it back may have failed too.
             life.world.posts[events] = REFUSED
     before, checkpoint = fault.failures, life.save()
@@ -128,7 +128,7 @@ def weather(life, fault):
     assert life.post()[1] == 200
     checkpoint, status = life.save(), life.look()
     assert (checkpoint["error"], checkpoint["events"]) == (None, status["events"])
-    assert (status["stale"], status["caught_up"]) == (None, True)
+    assert (status["write_error"], status["caught_up"]) == (None, True)
     assert len(checkpoints_in(life.state)) == 2
     life.check()
 

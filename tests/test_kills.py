@@ -160,12 +160,12 @@ def test_a_disk_that_fills_up_and_is_then_freed(tmp_path):
 
     with start() as server:
         limit = partial(resource.prlimit, server.process.pid, resource.RLIMIT_FSIZE)
-        assert server.status()["stale"] is None
+        assert server.status()["write_error"] is None
         roomy = limit()
         limit((4096, roomy[1]))  # Less than a checkpoint.
         assert [posted(5), posted(100), posted(5), posted(100)] == [200, 503, 200, 503]
         assert "File too large" in eventually(lambda: server.status()["checkpoint"]["error"])
-        assert "File too large" in server.status()["stale"]
+        assert "File too large" in server.status()["write_error"]
         assert_counted(server, stored(posts, local_records(state)))
 
         limit(roomy)

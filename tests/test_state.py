@@ -80,6 +80,12 @@ def test_a_change_that_would_miscount_is_refused_with_the_remedy(state, tmp_path
     assert "upgrade streamrank" in refusal(state)
 
 
+def test_a_file_of_the_users_is_not_taken_for_a_torn_log(tmp_path):
+    (tmp_path / "events.log").write_text("precious\n")
+    assert "is not streamrank's" in refusal(tmp_path)
+    assert (tmp_path / "events.log").read_text() == "precious\n"
+
+
 def test_the_audit_reports_a_checkpoint_that_differs(state):
     assert "equals the recount" in run("audit", "--state", state).stdout
     saved = read_checkpoint(path := checkpoints_in(state)[0])

@@ -62,7 +62,6 @@ class LocalLog:
     ) -> None:
         self._path, self._file, self._writer, self._start = path, file, writer, start
         self._time = 0
-        self._failure: str | None = None
         self._end = self._recover()
         self._grown = asyncio.Event()
         self._waiting: list[bytes] = []
@@ -91,8 +90,7 @@ class LocalLog:
         return self._end.offset - _place(position).offset
 
     def trouble(self) -> str | None:
-        """Say why the last write failed, if it did."""
-        return self._failure
+        return None
 
     async def _commit_waiting(self) -> Place:
         async with self._turn:
@@ -114,12 +112,7 @@ class LocalLog:
         except OSError as error:
             with suppress(OSError):  # If this fails too, the next write tries again.
                 self._cut(size)
-            failure = f"cannot write {self._path.name}: {error.strerror}"
-            if not self._failure:
-                log.warning("%s; posts are refused meanwhile", failure)
-            self._failure = failure
-            raise SourceError(failure) from None
-        self._failure = None
+            raise SourceError(f"cannot write {self._path.name}: {error.strerror}") from None
         return Place(self._end.offset + len(values), mark=str(size + len(frame)))
 
     def _cut(self, size: int) -> None:
@@ -136,6 +129,8 @@ class LocalLog:
             )
         try:
             with self._path.open("rb") as file:
+                if file.read(1) not in b"#\0":
+                    raise SourceError(f"{self._path} is not streamrank's; pass another --state")
                 file.seek(at)
                 while frame := read_frame(file):
                     if frame.first != offset:

@@ -83,7 +83,8 @@ def application(
 
     async def status(request: Request) -> Response:
         guard.admit_reader(request)
-        return _json(pipeline.status() | {"checkpoint": checkpoint()})
+        writing = {"write_error": posting and posting.error, "checkpoint": checkpoint()}
+        return _json(pipeline.status() | writing)
 
     async def ready(request: Request) -> Response:
         guard.admit(request)  # A probe has no token, and learns nothing more.

@@ -17,6 +17,7 @@ from streamrank.decode.validate import validate
 from streamrank.errors import EventError
 from streamrank.service.folding import Folder
 from streamrank_consumers.batch import Batch
+from streamrank_consumers.errors import SourceError
 from streamrank_consumers.source import Sink
 
 LARGEST_BODY = 16 << 20
@@ -40,12 +41,24 @@ class Posting:
         if folder.progress.trusted:
             self._mapping.survey.trust()
         self._checker = ThreadPoolExecutor(1)
+        self.error: str | None = None
+        """Why the last write failed, if it did."""
 
     async def post(self, body: bytes) -> tuple[int, int, dict[tuple[str, int], int]]:
         """Return how many events are now durable, how many were ignored, and their end offsets."""
         loop = asyncio.get_running_loop()
         records, ignored = await loop.run_in_executor(self._checker, self._checked, body)
-        return len(records), ignored, dict(await self._sink.append(records)) if records else {}
+        if not records:
+            return 0, ignored, {}
+        try:
+            offsets = await self._sink.append(records)
+        except SourceError as error:
+            if not self.error:
+                log.warning("%s; posts are refused meanwhile", error)
+            self.error = str(error)
+            raise
+        self.error = None
+        return len(records), ignored, dict(offsets)
 
     def _checked(self, body: bytes) -> tuple[_Records, int]:
         found = self._mapping.apply(Batch(_messages(body), str))
