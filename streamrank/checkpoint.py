@@ -3,6 +3,7 @@
 import json
 import logging
 import zipfile
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ FORMAT = 1
 _MANIFEST = "state.json"
 _CHUNK = 1 << 18
 _TYPES = "|b1", "|u1", "<i4", "<i8"
+_BROKEN = zipfile.BadZipFile, zlib.error, OSError, EOFError, LookupError, ValueError, RuntimeError
 
 log = logging.getLogger("streamrank")
 
@@ -76,7 +78,7 @@ def read_checkpoint(path: Path) -> State:
             for read in reads:
                 read.result()
             return state
-    except (zipfile.BadZipFile, OSError, EOFError, LookupError, ValueError, RuntimeError) as error:
+    except _BROKEN as error:
         raise DamagedError(f"{path} is damaged, or is no checkpoint: {error}") from None
 
 

@@ -3,6 +3,7 @@
 import json
 import random
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from http.client import HTTPConnection
 
 import pytest
@@ -10,7 +11,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
 from streamrank.service.guard import Guard
-from tests.support.programs import board, run, running, serving
+from tests.support.programs import board, eventually, run, running, serving
 from tests.support.recount import assert_same, recount
 from tests.support.streams import Decoder, message, stream
 
@@ -34,6 +35,31 @@ def test_posted_events_equal_a_recount_and_are_visible_at_once():
             assert_same(server.top(99), recount(events[: start + 40], (1, 5)))
         pretty = json.dumps({"item": "A", "rating": 5}, indent=2).encode()
         assert server.request("/v1/events", pretty) == (200, {"accepted": 1, "ignored": 0})
+
+
+def test_a_refused_post_harms_no_later_one_and_an_accepted_one_is_read_back_as_sent():
+    with running("serve", "--scale=1:5") as server:
+        assert server.post({"item": "A", "rating": 5, "time": 1, "ts": 2})[0] == 400
+        assert server.post({"item": "A", "user": "u", "op": "retract"})[0] == 200
+        assert server.post({"item": "A", "rating": 5, "category": ["[True]"]})[0] == 200
+        assert server.request("/v1/boards/default/categories")[1] == {"categories": ["[True]"]}
+
+
+def test_a_stop_answers_the_posts_that_wait(tmp_path):
+    def post_until_it_stops(_):
+        statuses = []
+        with suppress(OSError):
+            while True:
+                statuses.append(server.request("/v1/events?wait=true", VOTE)[0])
+        return statuses
+
+    with running("serve", "--scale=1:5", "--state", tmp_path) as server:
+        with ThreadPoolExecutor(8) as pool:
+            posters = pool.map(post_until_it_stops, range(8))
+            eventually(lambda: server.status()["events"] > 100)
+            server.stop()
+            assert {status for statuses in posters for status in statuses} == {200}
+        assert "Traceback" not in server.log()
 
 
 def test_concurrent_posts_share_syncs(tmp_path):

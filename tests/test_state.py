@@ -80,6 +80,15 @@ def test_a_change_that_would_miscount_is_refused_with_the_remedy(state, tmp_path
     assert "upgrade streamrank" in refusal(state)
 
 
+def test_flags_are_free_until_the_first_post_and_bound_from_then_on(tmp_path):
+    with local(tmp_path, "--scale=0:9") as server:
+        server.status()
+    with local(tmp_path) as server:
+        server.post(VOTE, wait=False)  # It is killed before any checkpoint holds this.
+    assert "but this run has --user none" in refusal(tmp_path, "--user=none")
+    assert {path.stat().st_mode & 0o77 for path in tmp_path.glob("*.*")} == {0}
+
+
 def test_a_file_of_the_users_is_not_taken_for_a_torn_log(tmp_path):
     (tmp_path / "events.log").write_text("precious\n")
     assert "is not streamrank's" in refusal(tmp_path)
@@ -147,6 +156,12 @@ def test_a_long_run_of_rejects_fails_readiness_and_dead_letters_are_bounded(real
     assert len((tmp_path / "rejected.jsonl").read_text().splitlines()) == 10_000
 
 
+def test_a_run_of_rejects_counts_from_the_last_event_of_a_batch(kafka):
+    kafka.send(topic := kafka.topic(), [b"{", json.dumps(VOTE).encode(), *[b"{"] * 100])
+    with serving(kafka, topic) as server:
+        assert "the last 100 records" in server.settled(102)["problem"]
+
+
 def test_a_tie_in_time_goes_to_the_later_topic_then_the_later_partition(real_kafka):
     first, second = sorted(real_kafka.topic(partitions=2) for _ in range(2))
     real_kafka.send(second, [message(Event("A", 5, "u", 7))])
@@ -178,6 +193,7 @@ def test_a_backfill_and_its_topic_count_each_vote_once(kafka, tmp_path):
             assert_same(server.top(99), recount(events, (1, 5)))
             server.stop()
     assert board("audit", "--state", state)["equal"]
+    assert "--where type=x; run it as before" in refusal(state, *source, *flags, "--where=type=x")
     path.write_text(path.read_text() + "\ni0,5,u0,1")
     assert "already holds another history" in refusal(state, *source, *flags)
 
@@ -211,7 +227,8 @@ def test_a_restored_board_is_served_while_kafka_is_away_and_says_so(kafka, tmp_p
     [port] = free_ports(1)
     with local(tmp_path, f"--kafka=127.0.0.1:{port}", "--topic", topic) as server:
         page, status = server.top(), server.status()
-        assert (page["votes"], status["caught_up"], status["ready"]) == (1, False, True)
+        assert (page["votes"], status["caught_up"], status["ready"]) == (1, False, False)
+        eventually(lambda: server.status()["ready"])
         assert page["stale"]
         assert "the board is stale" in run("top", "--url", server.url).stderr
         server.stop()

@@ -9,6 +9,9 @@ from typing import BinaryIO
 
 _NOT_OURS = errno.EACCES, errno.EPERM, errno.EROFS, errno.EINVAL
 
+PRIVATE = 0o600
+"""The mode of what we store, which holds users' ids."""
+
 
 def sync(file: BinaryIO) -> None:
     file.flush()
@@ -43,6 +46,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     """Yield a file that takes the place of `path`, whole and durable, or not at all."""
     partial = path.with_name(f"{path.name}.{os.urandom(4).hex()}.partial")
     try:
+        partial.touch(PRIVATE)
         with partial.open("wb") as file:
             yield file
             sync(file)

@@ -16,7 +16,7 @@ from typing import BinaryIO
 import numpy as np
 
 from streamrank_consumers.batch import Batch, Lines
-from streamrank_consumers.disk import sync, sync_folder
+from streamrank_consumers.disk import PRIVATE, sync, sync_folder
 from streamrank_consumers.errors import SourceError
 from streamrank_consumers.frames import framed, later_frame, read_frame
 from streamrank_consumers.position import Place, Position
@@ -38,6 +38,7 @@ def _place(position: Position | None) -> Place:
 async def local_log(path: Path, start: Position | None) -> AsyncIterator["LocalLog"]:
     """Open or create the log, to be read from `start`."""
     try:
+        path.touch(PRIVATE)
         file = path.open("a+b", buffering=0)
     except OSError as error:
         raise SourceError(f"cannot open {path}: {error.strerror}") from None
@@ -61,7 +62,7 @@ class LocalLog:
         self, path: Path, file: BinaryIO, writer: ThreadPoolExecutor, start: Place
     ) -> None:
         self._path, self._file, self._writer, self._start = path, file, writer, start
-        self._time = 0
+        self._time = start.ended or 0
         self._end = self._recover()
         self._grown = asyncio.Event()
         self._waiting: list[bytes] = []
@@ -78,7 +79,7 @@ class LocalLog:
         place = self._start
         while True:
             self._grown.clear()
-            if place == self._end:
+            if place.offset == self._end.offset:
                 with suppress(TimeoutError):
                     async with asyncio.timeout(_IDLE_SECONDS):
                         await self._grown.wait()
@@ -162,11 +163,12 @@ def _read(path: Path, start: Place, stop: int) -> Batch:
                 offset, at = offset + frame.size, file.tell()
     except OSError as error:
         raise SourceError(f"cannot read {path}: {error.strerror}") from None
+    ended = frames[-1].time if frames else start.ended
     times = np.array([frame.time for frame in frames], np.int64)
     return Batch(
         Lines(b"".join(frame.text for frame in frames), offset - start.offset),
         lambda row: f"{TOPIC} offset {start.offset + row}",
-        Position({TOPIC: {0: Place(offset, mark=str(at))}}),
+        Position({TOPIC: {0: Place(offset, mark=str(at), ended=ended)}}),
         TOPIC,
         times=times.repeat([frame.size for frame in frames]),
     )

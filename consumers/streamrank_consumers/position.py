@@ -15,7 +15,7 @@ class Place(msgspec.Struct, frozen=True, omit_defaults=True):
     mark: str = ""
     """What the log's reader needs to know that this is still the same log."""
     ended: int | None = None
-    """In Kafka, the epoch milliseconds at which no record lay after `offset`, or reading began."""
+    """The epoch milliseconds at which no record lay after `offset`, or else reading began."""
 
 
 class Position(msgspec.Struct, frozen=True, omit_defaults=True):

@@ -46,7 +46,8 @@ class Board:
         if start >= stop:
             return []
         if stop <= DEEPEST and (not self._category or self._items() >= _SMALL * HEAD_SIZE):
-            self._size = max(self._size, 2 * stop)
+            if 2 * stop > self._size:
+                self._size = 2 * stop
             self._catch_up()
             rows = None if self._head is None else self._head.top(stop, prior)
             if rows is None:

@@ -15,6 +15,8 @@ RETRACT = -(2**31)
 NO_TIME = -(2**63)
 """The time of an event that has none."""
 
+_SPANS = [np.array([0, length], np.int64) for length in range(64)]
+
 
 class Texts(NamedTuple):
     """A column of UTF-8 ids, laid out as in Arrow. An empty id is an absent one.
@@ -27,8 +29,10 @@ class Texts(NamedTuple):
 
     @classmethod
     def of(cls, texts: Sequence[bytes]) -> "Texts":
-        offsets = np.array([*accumulate(map(len, texts), initial=0)], np.int64)
-        return cls(np.frombuffer(bytearray().join(texts), np.uint8), offsets)
+        data = np.frombuffer(bytearray().join(texts), np.uint8)
+        if len(texts) == 1 and len(data) < len(_SPANS):  # A read after each vote makes many.
+            return tuple.__new__(cls, (data, _SPANS[len(data)]))
+        return cls(data, np.array([*accumulate(map(len, texts), initial=0)], np.int64))
 
     @classmethod
     def from_arrow(cls, array: pa.Array) -> "Texts":

@@ -19,6 +19,7 @@ from streamrank.core.results import Prior, Row
 from streamrank.core.scan import TICKS, Scan
 from streamrank.core.tallies import Stats, Tallies
 
+_MINUS_TICKS = np.array(-TICKS)  # NumPy would convert a float at each use.
 _new = tuple.__new__  # Quicker than calling a NamedTuple.
 
 
@@ -97,7 +98,7 @@ class Head:
         front = self._fronts.get(n) or self._front(n, width=n + 4)
         while True:
             scores = self._method.score(front.stats, prior)
-            ticks = np.rint(scores * -TICKS).tolist()
+            ticks = np.rint(scores * _MINUS_TICKS).tolist()
             order = sorted(range(len(ticks)), key=ticks.__getitem__)[:n]
             if front.beyond == -math.inf:
                 break

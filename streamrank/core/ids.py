@@ -32,7 +32,8 @@ class IdTable:
     def intern(self, ids: Texts) -> Int32s:
         """Return the slot of each id, adding the new ones. An absent id gets -1."""
         self.make_room(len(ids.offsets) - 1)
-        self._data = grown(self._data, self._offsets.item(self.count) + len(ids.data))
+        if (size := self._offsets.item(self.count) + len(ids.data)) > len(self._data):
+            self._data = grown(self._data, size)
         return self._look_up(ids, add=True)
 
     def find(self, text: bytes) -> int:

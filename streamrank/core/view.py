@@ -103,7 +103,7 @@ class View:
             self._fresh.add(number)
             self.board(category).refresh(prior)
         rows = self._completed(self._boards[number].page(offset, offset + n, prior), prior)
-        return Page(prior, sums.items(number), sums.votes(number), rows)
+        return tuple.__new__(Page, (prior, sums.items(number), sums.votes(number), rows))
 
     def _number(self, category: str | None) -> int:
         return 0 if category is None else self.store.categories.numbers.get(category, _UNKNOWN)

@@ -15,7 +15,7 @@ class _Message(msgspec.Struct, omit_defaults=True, gc=False):
     rating: float | None = None
     user: str | None = None
     vote_id: str | None = None
-    category: str | None = None
+    category: str | list[str] | None = None
     time: str | None = None
     op: str | None = None
 
@@ -37,7 +37,8 @@ def encoded(events: Events) -> Iterator[tuple[bytes, bytes]]:
         pa.array(events.rating / STEPS, mask=retracts).to_pylist(),
         texts(events.user),
         texts(events.vote_id),
-        texts(events.category),
+        # Alone, a text in brackets would be read back as a list that was written out.
+        [[text] if text and text[0] == "[" else text for text in texts(events.category)],
         iso.to_pylist(),
         ["retract" if retract else None for retract in retracts.tolist()],
     )

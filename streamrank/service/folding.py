@@ -36,7 +36,7 @@ class Progress(msgspec.Struct, frozen=True):
     trusted: frozenset[str] = frozenset()
     """The topics that have given an event, so that their field names are known to be right."""
     runs: dict[str, dict[str, int]] = {}
-    """By topic, the rejects since its last batch with an event, by reason."""
+    """By topic, the rejects since its last event, by reason."""
     earliest_anonymous: int | None = None
     """The time of the oldest vote with no key. A later backfill must end before it."""
 
@@ -91,8 +91,9 @@ class Folder:
 
     def _count(self, batch: Batch) -> Progress:
         old, topic = self.progress, batch.topic
-        events, rejects, ignored = self._decode(batch)
-        run = {} if events.size else lengthened(old.runs.get(topic, {}), rejects)
+        (events, rejects, ignored), last_event = self._decode(batch)
+        since = {row: reason for row, reason in rejects.items() if row > last_event}
+        run = lengthened({} if events.size else old.runs.get(topic, {}), since)
         trusted = old.trusted | {topic} if events.size else old.trusted
         earliest = old.earliest_anonymous
         if (anonymous := events.anonymous()).any():
@@ -108,7 +109,8 @@ class Folder:
         counts = old.events + events.size, old.rejected + len(rejects), old.ignored + ignored
         return Progress(old.position, *counts, trusted, old.runs | {topic: run}, earliest)
 
-    def _decode(self, batch: Batch) -> Decoded:
+    def _decode(self, batch: Batch) -> tuple[Decoded, int]:
+        """Also return the row of the batch's last valid event, or -1."""
         found = self._mappings[batch.topic].apply(batch)
         if (rank := self.origin.all_topics.index(batch.topic)) and found.partitions is not None:
             found = replace(found, partitions=found.partitions | rank << _PARTITION_BITS)
@@ -119,4 +121,4 @@ class Folder:
                 self._quiet_until = monotonic() + _QUIET_SECONDS
                 row = min(decoded.rejects)
                 log.warning("rejected %s: %s", batch.where(row), decoded.rejects[row])
-        return decoded
+        return decoded, next((row for row in found.rows[::-1] if row not in decoded.rejects), -1)

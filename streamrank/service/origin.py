@@ -51,12 +51,12 @@ class Origin(msgspec.Struct, frozen=True):
         """In the order that breaks ties in time."""
         return [*self.topics, *filter(None, [self.own_topic])]
 
-    def check_follows(self, saved: "Origin", fields_in_use: bool, folder: Path) -> None:
+    def check_follows(self, saved: "Origin", folder: Path) -> None:
         """Raise StateError unless a run with this origin can go on from `saved`."""
         same_log = (self.topics, bool(self.kafka)) == (saved.topics, bool(saved.kafka))
         if not same_log or saved.write_topic not in (None, self.write_topic):
             raise mismatch(folder, saved._log_flags(), self._log_flags())
-        if fields_in_use and self.fields != saved.fields:
+        if self.fields != saved.fields:
             raise mismatch(folder, saved._field_flags(), self._field_flags())
 
     def _log_flags(self) -> str:

@@ -8,7 +8,7 @@ import asyncio
 import math
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from datetime import UTC, datetime
 from functools import partial
 from time import monotonic
@@ -30,7 +30,8 @@ class Pipeline:
     def __init__(self, source: Source, folder: Folder) -> None:
         self.ranker = folder.ranker
         self._source, self._folder = source, folder
-        self._caught_up_at = -math.inf
+        self._started_at, self._caught_up_at = monotonic(), -math.inf
+        self._stopped = False
         self._moved = asyncio.Event()
 
     def stale(self) -> str | None:
@@ -42,9 +43,9 @@ class Pipeline:
 
     def unready(self) -> str | None:
         """Say why this board should get no traffic. An outage is none: all replicas share it."""
-        return long_run(self._folder.progress.runs) or (
-            CATCHING_UP if math.isinf(self._caught_up_at) and self.stale() == CATCHING_UP else None
-        )
+        stale = self.stale() if math.isinf(self._caught_up_at) else None
+        outage = stale != CATCHING_UP and monotonic() - self._started_at > _BEHIND_SECONDS
+        return long_run(self._folder.progress.runs) or (None if outage else stale)
 
     def status(self) -> dict[str, Any]:
         position = (progress := self._folder.progress).position or Position()
@@ -67,14 +68,15 @@ class Pipeline:
         """Wait until the board holds the records before these offsets, and tell whether it does."""
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
-                while not self._position().reaches(offsets):
+                while not (self._stopped or self._position().reaches(offsets)):
                     await self._moved.wait()
         return self._position().reaches(offsets)
 
     async def run(self) -> None:
         """Consume until cancelled, or until the source or the field names fail."""
         loop = asyncio.get_running_loop()
-        with ThreadPoolExecutor(1) as writer:
+        with ExitStack() as ending, ThreadPoolExecutor(1) as writer:
+            ending.callback(self._stop)
             folding = loop.run_in_executor(writer, self._warm_up)
             async for batch in self._source.batches():
                 last = self._source.lag(batch.position) == 0 and not self._source.trouble()
@@ -82,6 +84,10 @@ class Pipeline:
                 folding = loop.run_in_executor(writer, self._folder.fold, batch, last)
                 folding.add_done_callback(partial(self._after_fold, last))
                 await asyncio.sleep(0)
+
+    def _stop(self) -> None:
+        self._stopped = True
+        self._moved.set()
 
     def _after_fold(self, last: bool, done: object) -> None:
         if last:

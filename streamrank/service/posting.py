@@ -23,6 +23,7 @@ from streamrank_consumers.source import Sink
 LARGEST_BODY = 16 << 20
 MOST_EVENTS = 100_000
 
+_MOST_IN_FLIGHT = 16 * LARGEST_BODY
 _CLOCK_SLACK = 60 * 10**9  # What is accepted here must not be rejected by the log's clock.
 _ARRAY = msgspec.json.Decoder(list[msgspec.Raw])
 _ANY = msgspec.json.Decoder(msgspec.Raw)
@@ -35,17 +36,28 @@ _Records = list[tuple[bytes, bytes]]
 class Posting:
     def __init__(self, sink: Sink, folder: Folder) -> None:
         origin = folder.origin
-        names = (own_names if origin.kafka else event_names)(origin.mapping)
+        self._names = (own_names if origin.kafka else event_names)(origin.mapping)
         self._sink, self._scale = sink, folder.ranker.scale
-        self._mapping = Mapping(names, "posted events", log.info)
+        self._mapping: Mapping | None = None  # Kept once a request has shown the names to be right.
         if folder.progress.trusted:
+            self._mapping = self._new_mapping()
             self._mapping.survey.trust()
+        self._in_flight = 0
         self._checker = ThreadPoolExecutor(1)
         self.error: str | None = None
         """Why the last write failed, if it did."""
 
     async def post(self, body: bytes) -> tuple[int, int, dict[tuple[str, int], int]]:
         """Return how many events are now durable, how many were ignored, and their end offsets."""
+        if self._in_flight + len(body) > _MOST_IN_FLIGHT:
+            raise SourceError("too many posts are waiting; nothing was written, so try again")
+        self._in_flight += len(body)
+        try:
+            return await self._post(body)
+        finally:
+            self._in_flight -= len(body)
+
+    async def _post(self, body: bytes) -> tuple[int, int, dict[tuple[str, int], int]]:
         loop = asyncio.get_running_loop()
         records, ignored = await loop.run_in_executor(self._checker, self._checked, body)
         if not records:
@@ -61,8 +73,9 @@ class Posting:
         return len(records), ignored, dict(offsets)
 
     def _checked(self, body: bytes) -> tuple[_Records, int]:
-        found = self._mapping.apply(Batch(_messages(body), str))
-        self._mapping.survey.confirm()
+        mapping = self._mapping or self._new_mapping()
+        found = mapping.apply(Batch(_messages(body), str))
+        mapping.survey.confirm()
         events, rejects, ignored = validate(found, self._scale)
         if not rejects:
             early = np.flatnonzero(events.time > time.time_ns() + DAY - _CLOCK_SLACK)
@@ -70,7 +83,12 @@ class Posting:
         if rejects:
             first = min(rejects)
             raise EventError(f"event {first + 1}: {rejects[first]}; nothing was written")
+        if events.size and not mapping.survey.lacking:
+            self._mapping = mapping
         return list(encoded(events)), ignored
+
+    def _new_mapping(self) -> Mapping:
+        return Mapping(self._names, "posted events", log.info)
 
 
 def _messages(body: bytes) -> list[bytes]:

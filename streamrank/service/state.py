@@ -76,12 +76,15 @@ def resume(
     Either way, the result holds `origin.history` once.
     """
     saved, history = last_saved(folder) if checkpoints_in(folder) else None, origin.history
+    posted = (folder / LOCAL_LOG).exists() and (folder / LOCAL_LOG).stat().st_size > 0
+    if saved and not (posted or saved.progress.events or saved.origin.history):
+        saved = None  # It holds nothing, so it binds nothing.
     if saved is None:
-        if origin.kafka and (folder / LOCAL_LOG).exists():
+        if origin.kafka and posted:
             raise mismatch(folder, "the local log (no --kafka)", "--kafka")
         ranker, progress, letters = Ranker(scale, **ranking), Progress(), DeadLetters()
     else:
-        origin.check_follows(saved.origin, bool(saved.progress.trusted), folder)
+        origin.check_follows(saved.origin, folder)
         ranker, progress = _restored(saved, scale, ranking), saved.progress
         letters = DeadLetters(saved.state["server"]["rejects"].tobytes())
         log.info("going on from %s, with %s events", saved.path, f"{progress.events:,}")
