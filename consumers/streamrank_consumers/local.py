@@ -37,13 +37,16 @@ def _place(position: Position | None) -> Place:
 @asynccontextmanager
 async def local_log(path: Path, start: Position | None) -> AsyncIterator["LocalLog"]:
     """Open or create the log, to be read from `start`."""
+    with _opened(path) as file, ThreadPoolExecutor(1) as writer:
+        yield LocalLog(path, file, writer, _place(start))
+
+
+def _opened(path: Path) -> BinaryIO:
     try:
         path.touch(PRIVATE)
-        file = path.open("a+b", buffering=0)
+        return path.open("a+b", buffering=0)
     except OSError as error:
         raise SourceError(f"cannot open {path}: {error.strerror}") from None
-    with file, ThreadPoolExecutor(1) as writer:
-        yield LocalLog(path, file, writer, _place(start))
 
 
 def reread(path: Path, until: Position) -> Iterator[Batch]:
