@@ -180,11 +180,22 @@ def test_a_checkpoint_that_cannot_be_deleted_does_not_fill_the_disk(torn):
     Life(torn, stuck).run(idle)
 
 
+def with_no_other_folder_sync(fault):
+    """The first checkpoint syncs the folder too, but the log must not depend on that."""
+    life = Life(World(), lambda step: fault(step) or step == "sync_folder in replacing")
+    world = life.run(Life.post).world
+    assert all(LOG in disk.linked() for disk in world.disk.after_power_cuts()), "the log is missing"
+
+
+def test_the_log_survives_a_power_cut_by_itself():
+    with_no_other_folder_sync(nothing)
+
+
 SYNCS = {
     "sync in _write": (cut_the_power_at_each_step, "acknowledged post is missing"),
     "sync in _cut": (refuse_and_then_cut_the_power, "refused post is there"),
     "sync in _recover": (crash_and_then_cut_the_power, "shown are missing"),
-    "sync_folder in _recover": (crash_and_then_cut_the_power, "acknowledged post is missing"),
+    "sync_folder in _recover": (with_no_other_folder_sync, "the log is missing"),
     "sync in replacing": (cut_the_power_at_each_step, "no checkpoint in .* is usable"),
     "sync_folder in replacing": (cut_the_power_at_each_step, "reported is missing"),
     "sync_folder in make_folder": (cut_the_power_at_each_step, "acknowledged post is missing"),

@@ -115,7 +115,7 @@ BAD = {
     b'{"item":"\xff","rating":1}': "UTF-8",
     b'{"item":1e99999,"rating":1}': "longer than",
     b'{"item":"%b","rating":1}' % (b"x" * 10**7): "longer than",
-    b'{"item":"A","rating":1,"x":%b}' % (b"[" * 10**5): "nested too deeply",
+    b'{"item":"A","rating":1,"x":%b}' % (b"[" * 10**5): "nested more than 128 deep",
     b'{"item":"A","rating":1,"user":{}}': "user {} is not text",
     b'{"item":"A","rating":1,"op":"delete"}': "op 'delete'",
     b'{"item":"A","op":"retract"}': "needs a user",

@@ -73,7 +73,7 @@ class Disk:
                     (root / name).write_bytes(self.versions[file][-1])
             hooks = _Hooks(self, root, before)
             patch.setattr(os, "fsync", hooks.fsync)
-            for call in "open", "mkdir", "replace", "unlink":
+            for call in "open", "touch", "mkdir", "replace", "unlink":
                 patch.setattr(Path, call, hooks.in_place_of(call))
             yield root
 
@@ -107,13 +107,17 @@ class _Hooks:
     def open(self, real, path, mode="r", buffering=-1, **options):
         if mode in ("r", "rb"):
             return real(path, mode, buffering, **options)
+        self.touch(lambda path: None, path)
+        raw = _File(path, mode)
+        raw.hooks, raw.number = self, self.disk.linked()[self.name(path)]
+        return io.BufferedWriter(raw) if buffering else raw
+
+    def touch(self, real, path, *arguments):
         if not path.exists():
             self.before("create")
             self.disk.versions[file := max(self.disk.versions, default=0) + 1] = (b"",)
             self.disk.changes += ({self.name(path): file},)
-        raw = _File(path, mode)
-        raw.hooks, raw.number = self, self.disk.linked()[self.name(path)]
-        return io.BufferedWriter(raw) if buffering else raw
+        real(path, *arguments)
 
     def mkdir(self, real, path, *arguments, **options):
         if not path.exists():
