@@ -6,11 +6,14 @@ from typing import TYPE_CHECKING
 from streamrank.errors import EventError, SettingError, StateError, StreamrankError
 
 if TYPE_CHECKING:
-    from streamrank.ranker import Explanation, Page, Prior, Ranker, Row
+    from streamrank.core.results import Explanation, Page, Prior, Row
+    from streamrank.leaderboard import Leaderboard
+    from streamrank.ranker import Ranker
 
 __all__ = [
     "EventError",
     "Explanation",
+    "Leaderboard",
     "Page",
     "Prior",
     "Ranker",
@@ -20,9 +23,11 @@ __all__ = [
     "StreamrankError",
 ]
 
+_HOMES = {"Leaderboard": "leaderboard", "Ranker": "ranker"}
+
 
 def __getattr__(name: str) -> object:
     # Loaded on first use, so that `streamrank --help` does not wait for NumPy.
     if name not in __all__:
         raise AttributeError(f"module 'streamrank' has no attribute {name!r}")
-    return getattr(import_module("streamrank.ranker"), name)
+    return getattr(import_module(f"streamrank.{_HOMES.get(name, 'core.results')}"), name)

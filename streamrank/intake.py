@@ -1,6 +1,8 @@
-"""The way into a store: one lock, and a buffer for single votes, since a batch of one is slow."""
+"""The way into a store: its locks, and a buffer for single votes, since a batch of one is slow."""
 
 import threading
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 
 import numpy as np
 
@@ -15,33 +17,63 @@ Event = tuple[bytes, bytes, bytes, bytes, int, int]
 
 
 class Intake:
-    """Hold `lock` around `flush` and every use of `store`."""
+    """Use `store` only inside `reading` or `writing`.
+
+    Writers take turns under one lock, and take a second for what reads can see. The ledger needs
+    only the first, so no read waits while it grows.
+    """
 
     def __init__(self, store: Store) -> None:
         self.store = store
-        self.lock = threading.RLock()
+        self._turn, self._seen = threading.RLock(), threading.RLock()
         self._buffer: list[Event] = []
 
+    def reading(self) -> AbstractContextManager[bool]:
+        """Hold the store still, with every event so far in it. This must not be nested."""
+        if self._buffer:
+            self._flush()
+        return self._seen
+
+    @contextmanager
+    def writing(self) -> Iterator[Store]:
+        """Make any number of writes one step."""
+        with self._turn, self._seen:
+            self._flush()
+            yield self.store
+
     def add(self, event: Event) -> None:
-        with self.lock:
+        with self._turn:
             self._buffer.append(event)
             if len(self._buffer) >= _BUFFERED:
-                self.flush()
+                self._flush()
 
-    def flush(self) -> Store:
-        """Return the store, with every event so far in it."""
-        if self._buffer:
+    def fold(self, events: Events) -> None:
+        with self._turn:
+            self._flush()
+            self._apply(events)
+
+    def _apply(self, events: Events) -> None:
+        with self._seen:
+            items = self.store.slots(events.item)
+        deltas = self.store.record(events, items)
+        with self._seen:
+            self.store.count(events, items, deltas)
+
+    def _flush(self) -> None:
+        with self._turn:
+            if not self._buffer:
+                return
             items, users, vote_ids, categories, ratings, times = zip(*self._buffer, strict=True)
-            self._buffer = []
-            self.store.apply(
-                Events(
-                    Texts.of(items),
-                    Texts.of(users) if any(users) else None,
-                    Texts.of(vote_ids) if any(vote_ids) else None,
-                    Texts.of(categories) if any(categories) else None,
-                    np.array(ratings, np.int32),
-                    np.array(times, np.int64),
-                    _PARTITIONS[: len(items)],
-                )
+            events = Events(
+                Texts.of(items),
+                Texts.of(users) if any(users) else None,
+                Texts.of(vote_ids) if any(vote_ids) else None,
+                Texts.of(categories) if any(categories) else None,
+                np.array(ratings, np.int32),
+                np.array(times, np.int64),
+                _PARTITIONS[: len(items)],
             )
-        return self.store
+            try:
+                self._apply(events)
+            finally:
+                self._buffer = []  # Not sooner: a read that finds it empty does not wait.

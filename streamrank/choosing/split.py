@@ -7,7 +7,7 @@ import numpy as np
 
 from streamrank.core.arrays import Bools, Int64s
 from streamrank.core.events import NO_TIME, RETRACT, Events
-from streamrank.core.scoring import Scoring
+from streamrank.core.scoring import Scoring, store_for
 from streamrank.core.store import Store
 from streamrank.core.tallies import Stats
 from streamrank.errors import SettingError
@@ -37,7 +37,7 @@ def split(
     early = _earliest(np.arange(len(times)) if untimed else times, round(share * len(times)))
     masks = np.split(early, np.cumsum([events.size for events in batches[:-1]], dtype=int))
 
-    trained, later = scoring.new_store(), scoring.new_store()
+    trained, later = (store_for(scoring.scale, [scoring.settings]) for _ in range(2))
     for events, mask in zip(batches, masks, strict=True):
         if not mask.all():
             later.apply(events.only(~mask)._replace(category=None))

@@ -71,11 +71,11 @@ class Board:
     def scan(self, prior: Prior) -> Scan:
         """Score every item, in O(items), unless nothing has changed since the last time."""
         store = self._store
-        if self._last_scan is None or self._last_scan[:2] != (store.version, prior):
+        if self._last_scan is None or self._last_scan[:2] != (store.writes, prior):
             self._last_scan = None
             slots = store.categories.items_in(self._category) if self._category else None
             scan = Scan(self._scores(slots, prior), slots, store.tallies, store.items)
-            self._last_scan = store.version, prior, scan
+            self._last_scan = store.writes, prior, scan
         return self._last_scan[2]
 
     def _items(self) -> int:

@@ -1,5 +1,7 @@
 """One choice of method and prior, applied to sums and statistics. It holds no votes."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from streamrank.core import scores
@@ -32,10 +34,6 @@ class Scoring:
         self._bound = self.method.bound or scores.posterior(scale)
         self._normal = not (self.method.bound or scale.binary)
         self._always_bounds = bool(settings.interval) or settings.method == "quantile"
-
-    def new_store(self) -> Store:
-        """Return an empty store that counts what these settings need."""
-        return Store(self.scale, self.positive_above, len(self.settings.level_values or ()))
 
     def prior(self, sums: Sums, category: Sums | None = None, for_bounds: bool = False) -> Prior:
         """Return the prior of `sums`, or the own prior of a `category` of them."""
@@ -87,3 +85,10 @@ class Scoring:
             f"{who} needs {what}, which a count with a sum or a mean does not give; "
             "use totals with counts per level"
         )
+
+
+def store_for(scale: Scale, boards: Sequence[Ranking]) -> Store:
+    """Return an empty store that counts what these settings need, as far as one can."""
+    by_share = [settings for settings in boards if settings.method in _BY_SHARE]
+    levels = max(len(settings.level_values or ()) for settings in boards)
+    return Store(scale, Scoring(scale, (by_share or boards)[0]).positive_above, levels)

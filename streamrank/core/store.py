@@ -24,8 +24,10 @@ class Store:
         self.categories = Categories()
         self.sums = RunningSums(self.tallies, self.categories)
         self.changes = Journal()
+        self.writes = 0
+        """Rises with every change that a read could see."""
         self.version = 0
-        """Rises with every write."""
+        """The events and rows of totals counted so far, however they were batched."""
         self.unavailable: Bools | None = None
         """By slot; None if no item is."""
         self.only_sums = False
@@ -39,9 +41,22 @@ class Store:
         self._name_rows: Int32s = np.zeros(0, np.int32)  # By slot, from 1.
 
     def apply(self, events: Events) -> None:
-        """Count events, in O(1) each."""
-        items, self._has_events = self._slots(events.item), True
-        self._add(self._ledger.apply(events, items))
+        """Take the three steps of a write, where no other thread reads."""
+        items = self.slots(events.item)
+        self.count(events, items, self.record(events, items))
+
+    def slots(self, items: Texts) -> Int32s:
+        """Begin a write: give these items slots. No answer changes yet."""
+        jit.expect(len(items.offsets) - 1)
+        slots = self.items.intern(items)
+        self.tallies.make_room(self.items.count)
+        if self.unavailable is not None:
+            self.unavailable = grown(self.unavailable, self.items.count)
+        return slots
+
+    def record(self, events: Events, items: Int32s) -> Deltas:
+        """Put events in the ledger, in O(1) each. Reads may go on meanwhile."""
+        self._has_events, deltas = True, self._ledger.apply(events, items)
         if self._cut_off != NO_TIME:
             # Taking away the board as it was at the cut-off, and not merely skipping its events,
             # lets a later event replace or retract a vote that is inside the totals.
@@ -49,7 +64,14 @@ class Store:
             if early.any():
                 twice = self._seeded.apply(events.only(early), items[early])
                 twice["sign"] *= -1
-                self._add(twice)
+                return np.concatenate([deltas, twice], dtype=deltas.dtype)
+        return deltas
+
+    def count(self, events: Events, items: Int32s, deltas: Deltas) -> None:
+        """End the write of recorded events, in O(1) each."""
+        self.writes, self.version = self.writes + 1, self.version + len(items)
+        self.sums.take_out(deltas["item"].copy())
+        self.tallies.add(deltas)
         if events.category:
             self._move(self.categories.name(items, events.category, events.time, events.partition))
 
@@ -59,7 +81,8 @@ class Store:
             if self._has_events or self._cut_off != NO_TIME:
                 raise SettingError("a board has one cut-off, which must come before its first vote")
             self._cut_off = cut_off
-        items = self._slots(totals.item)
+        items = self.slots(totals.item)
+        self.writes, self.version = self.writes + 1, self.version + len(items)
         self.sums.take_out(items)
         self.tallies.add_totals(items, totals)
         self.only_sums |= totals.levels is None
@@ -73,7 +96,7 @@ class Store:
             if not len(self._name_rows):
                 return
             catalogue = Catalogue(Texts.of([]), None, None, np.zeros(0, np.bool_))
-        items = self._slots(catalogue.item)
+        items, self.writes = self.slots(catalogue.item), self.writes + 1
         self._move(self.categories.list(items, catalogue.category))
         self._names, self._name_rows = catalogue.name, np.zeros(items.max(initial=-1) + 1, np.int32)
         self._name_rows[items] = np.arange(1, len(items) + 1)
@@ -86,8 +109,8 @@ class Store:
 
     def settle(self) -> None:
         """Bring the sums and the journal up to date, in O(items changed)."""
-        if self._settled != self.version:
-            self._settled = self.version
+        if self._settled != self.writes:
+            self._settled = self.writes
             self.changes.note(self.sums.put_back(), self.items.count)
 
     def state(self) -> State:
@@ -99,6 +122,7 @@ class Store:
             "scale": "binary" if self.scale.binary else [self.scale.low, self.scale.high],
             "positive_above": self.positive_above,
             "levels": self.tallies.levels,
+            "version": self.version,
             "only_sums": self.only_sums,
             "has_events": self._has_events,
             "cut_off": self._cut_off,
@@ -122,6 +146,7 @@ class Store:
         store = cls(Scale.parse(state["scale"]), state["positive_above"], state["levels"])
         store.only_sums, store._has_events = state["only_sums"], state["has_events"]
         store._cut_off, store.sums.rows = state["cut_off"], state["sums"]
+        store.version = state["version"]
         store.items.restore(state["items"])
         store.tallies.restore(state["tallies"])
         store._ledger.restore(state["ledger"])
@@ -144,20 +169,6 @@ class Store:
             return None
         row = self._name_rows.item(slot)
         return self._names.text(row - 1) or None if row else None
-
-    def _slots(self, items: Texts) -> Int32s:
-        """Begin a write: give these items slots."""
-        jit.expect(len(items.offsets) - 1)
-        slots = self.items.intern(items)
-        self.tallies.make_room(self.items.count)
-        if self.unavailable is not None:
-            self.unavailable = grown(self.unavailable, self.items.count)
-        self.version += 1
-        return slots
-
-    def _add(self, deltas: Deltas) -> None:
-        self.sums.take_out(deltas["item"].copy())
-        self.tallies.add(deltas)
 
     def _move(self, items: Int32s) -> None:
         if len(items):

@@ -28,7 +28,7 @@ class View:
         self._fresh: set[int] = set()  # The boards that have been read since the last refresh.
         self._held: Int64s | None = None
         self._pages: dict[tuple[int, int, str | None], Page] = {}
-        self._version = -1
+        self._writes = -1
 
     def refresh(self) -> None:
         """Move a held prior, and have each board re-keyed when it is next read."""
@@ -37,8 +37,8 @@ class View:
         self._held = self.store.sums.rows.copy() if self._settings.hold_prior else None
 
     def page(self, n: int, offset: int, category: str | None) -> Page:
-        if self._version != self.store.version or len(self._pages) > _KEPT_PAGES:
-            self._version = self.store.version
+        if self._writes != self.store.writes or len(self._pages) > _KEPT_PAGES:
+            self._writes = self.store.writes
             self._pages.clear()
         page = self._pages.get((n, offset, category))
         if page is None:

@@ -20,6 +20,7 @@ from streamrank.service.folding import Folder, Progress
 from streamrank.service.history import anonymous_cut_off, is_loaded, load_history
 from streamrank.service.origin import History, Origin, mismatch
 from streamrank.service.rejects import DeadLetters
+from streamrank.settings import Ranking
 from streamrank_consumers.disk import make_folder
 
 LOCAL_LOG = "events.log"
@@ -102,7 +103,7 @@ def _restored(saved: Saved, scale: Scale, ranking: dict[str, Any]) -> Ranker:
     if was != scale:
         raise mismatch(folder, f"--scale {was}", f"--scale {scale}")
     try:
-        return Ranker.restored(saved.state, ranking)
+        return Ranker.restored(saved.state, Ranking(**ranking))
     except SettingError as error:
         raise StateError(f"{folder}: {error}, with a new --state") from None
 
