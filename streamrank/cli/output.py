@@ -13,6 +13,7 @@ _FORMATS = {
     "mean": ".3f",
     "low": ".4f",
     "high": ".4f",
+    "move": "s",
     "name": "s",
 }
 _ALWAYS = "rank", "item", "score", "votes", "mean"
@@ -35,6 +36,19 @@ def render_categories(pages: dict[str, _Document], form: str) -> str:
     return "\n\n\n".join(f"{printable(name)}\n\n{_table(page)}" for name, page in pages.items())
 
 
+def rows_table(rows: list[_Document]) -> str:
+    columns = _columns(rows)
+    cells = (
+        ["" if row.get(name) is None else format(row[name], _FORMATS[name]) for name in columns]
+        for row in rows
+    )
+    return aligned(columns, cells, left=("item", "move", "name"))
+
+
+def totals(page: _Document) -> str:
+    return f"{counted(page['votes'], 'vote')} on {counted(page['items'], 'item')}"
+
+
 def _columns(rows: list[_Document]) -> list[str]:
     return [name for name in _FORMATS if name in _ALWAYS or any(name in row for row in rows)]
 
@@ -47,11 +61,5 @@ def _csv(rows: list[_Document], *first: str) -> str:
 def _table(page: _Document) -> str:
     if not page["votes"] and not page["rows"]:
         return "No votes."
-    columns = _columns(page["rows"])
-    cells = (
-        ["" if row.get(name) is None else format(row[name], _FORMATS[name]) for name in columns]
-        for row in page["rows"]
-    )
-    counts = f"{counted(page['votes'], 'vote')} on {counted(page['items'], 'item')}"
     prior = f"prior mean {page['prior']['mean']:.4f}, weight {page['prior']['weight']:.2f}"
-    return f"{aligned(columns, cells, left=('item', 'name'))}\n\n{counts}; {prior}"
+    return f"{rows_table(page['rows'])}\n\n{totals(page)}; {prior}"
