@@ -7,7 +7,7 @@ import sys
 
 import click
 
-from streamrank.cli import choosing, files, live, serving
+from streamrank.cli import choosing, demo, files, live, serving
 from streamrank.cli.terminal import Notices
 from streamrank.errors import StreamrankError
 from streamrank_consumers.errors import SourceError
@@ -15,7 +15,7 @@ from streamrank_consumers.errors import SourceError
 
 @click.group(
     commands=[
-        live.demo,
+        demo.demo,
         files.replay,
         files.explain,
         choosing.compare,
