@@ -3,17 +3,20 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from streamrank.errors import EventError, SettingError, StateError, StreamrankError
+from streamrank.errors import CursorError, EventError, SettingError, StateError, StreamrankError
 
 if TYPE_CHECKING:
-    from streamrank.core.results import Explanation, Page, Prior, Row
+    from streamrank.core.results import Explanation, Lookup, Match, Page, Prior, Row
     from streamrank.leaderboard import Leaderboard
     from streamrank.ranker import Ranker
 
 __all__ = [
+    "CursorError",
     "EventError",
     "Explanation",
     "Leaderboard",
+    "Lookup",
+    "Match",
     "Page",
     "Prior",
     "Ranker",

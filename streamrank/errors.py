@@ -15,3 +15,7 @@ class EventError(StreamrankError, ValueError):
 
 class StateError(StreamrankError):
     """Saved state cannot be written or read, or does not belong with these settings."""
+
+
+class CursorError(StreamrankError):
+    """A cursor is unknown, has expired, or has come to the end of what a frozen copy holds."""

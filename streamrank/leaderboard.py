@@ -1,13 +1,16 @@
 """Every read of a board."""
 
+from numbers import Integral, Real
 from time import monotonic
 from typing import Any, Self
 
 from streamrank.core.events import Texts
 from streamrank.core.explain import explain
-from streamrank.core.results import Explanation, Lookup, Page, Prior, Row
+from streamrank.core.results import Explanation, Lookup, Match, Page, Prior, Row
 from streamrank.core.scoring import Scoring
+from streamrank.core.search import search
 from streamrank.core.view import View
+from streamrank.cursors import Cursors
 from streamrank.decode.columns import as_column, as_list
 from streamrank.decode.validate import NO_ITEM
 from streamrank.decode.values import id_of
@@ -29,6 +32,7 @@ class Leaderboard:
             scoring.check_sums_suffice()
         self.scale, self.settings = store.scale, settings
         self._intake, self._view, self._refresh_at = intake, View(store, scoring), 0.0
+        self._cursors = Cursors()
 
     def under(self, method: str | None = None, **settings: Any) -> Self:
         """Return a board of the same votes, now and later, with other settings, in O(1).
@@ -39,42 +43,105 @@ class Leaderboard:
         settings["method"] = method
         return self._over(self._intake, Ranking(**settings))
 
-    def top(self, n: int = 10, offset: int = 0, category: Any = None) -> list[Row]:
+    def top(
+        self, n: int = 10, offset: int = 0, category: Any = None, *, interval: float | None = None
+    ) -> list[Row]:
         """Return the best `n` rows after the first `offset`, of all items or of one category.
 
-        It costs O(n + offset + items changed since the last read), and O(items) at a refresh.
+        With an `interval`, such as 0.95, the rows have a `low` and a `high`.
         """
-        return self._page(n, offset, category).rows.copy()
+        return self._page(n, offset, category, False, interval).rows.copy()
 
-    def page(self, n: int = 10, offset: int = 0, category: Any = None) -> Page:
-        """Return `top(n, offset, category)` with the prior and the counts of the same moment."""
-        prior, items, votes, rows = self._page(n, offset, category)
-        return Page(prior, items, votes, rows.copy())
+    def bottom(
+        self, n: int = 10, offset: int = 0, category: Any = None, *, interval: float | None = None
+    ) -> list[Row]:
+        """Return rows as `top` does, from the worst. A method of bounds goes by the upper one."""
+        return self._page(n, offset, category, True, interval).rows.copy()
+
+    def page(
+        self,
+        n: int = 10,
+        offset: int = 0,
+        category: Any = None,
+        *,
+        bottom: bool = False,
+        interval: float | None = None,
+    ) -> Page:
+        """Return the rows of `top` or `bottom`, with the prior and counts of the same moment."""
+        page = self._page(n, offset, category, bool(bottom), interval)
+        return Page(page.prior, page.items, page.votes, page.rows.copy(), page.version)
+
+    def scroll(
+        self,
+        n: int = 10,
+        cursor: str | None = None,
+        category: Any = None,
+        *,
+        bottom: bool = False,
+        interval: float | None = None,
+    ) -> Page:
+        """Page through a frozen copy of the board: begin with no cursor, then pass each `.next`.
+
+        The copy keeps the `category`, `bottom` and `interval` that it began with. A cursor that
+        is unknown, has expired, or lies past the rows that a copy holds raises CursorError.
+        """
+        n, asked = _whole(n, "n"), (_named(category), bool(bottom), _chance(interval))
+        with self._intake.reading():
+            if cursor is None:
+                view = self._settled()
+                state = view.store.writes, view.prior(asked[0]), asked
+                cursor = self._cursors.start(state, lambda rows: view.freeze(rows, *asked))
+            return self._cursors.read(cursor, n)
+
+    def around(
+        self, item: Any, n: int = 5, category: Any = None, *, interval: float | None = None
+    ) -> Page:
+        """Return `n` rows centred on an item, shifted at an edge; none if it is off the board."""
+        asked = id_of(item, "item"), _whole(n, "n"), _named(category), _chance(interval)
+        with self._intake.reading():
+            page = self._settled().around(*asked)
+        return Page(page.prior, page.items, page.votes, page.rows.copy(), page.version)
+
+    def search(self, text: str, n: int = 10) -> list[Match]:
+        """Find rated items with `text` in their id or display name, in any case.
+
+        The item with just that id comes first, and then those with the most votes.
+        """
+        try:
+            text = id_of(text, "the text to search for").decode()
+        except EventError as error:
+            raise SettingError(str(error)) from None
+        return search(self._intake.store, self._intake.reading, text, _whole(n, "n"))
 
     def rerank(self, items: Any, own_prior: bool = True) -> Page:
         """Rank just these items, such as search results, by default under a prior made from them.
 
         One with no votes is returned too, and an unavailable one is not.
         """
-        if isinstance(items, str | bytes):
-            raise EventError("rerank takes a collection of items, not a single one")
-        ids = [id_of(item, "item") for item in as_list(as_column(items))]
+        ids = _ids(items, "rerank")
         if not all(ids):
             raise EventError(NO_ITEM)
         with self._intake.reading():
             return self._settled().rerank(Texts.of(ids), own_prior)
 
     def get(self, item: Any, category: Any = None) -> Row | None:
-        """Return an item's row in O(items), or None if it is not on the board."""
+        """Return an item's row, or None if it is not on the board."""
         return self.look_up(item, category).row
 
     def look_up(self, item: Any, category: Any = None) -> Lookup:
-        """Return `get(item)`, with the item's votes, the prior, and any reason for no row."""
+        """Return `get(item)` with its votes, its percentile and the prior, or why it has no row."""
         with self._intake.reading():
             return self._settled().look_up(id_of(item, "item"), _named(category))
 
+    def look_up_many(self, items: Any, category: Any = None) -> list[Lookup]:
+        """Look up each of these items, in the order given and all at one moment."""
+        ids, category = _ids(items, "look_up_many"), _named(category)
+        with self._intake.reading():
+            view = self._settled()
+            return [view.look_up(item, category) for item in ids]
+
     def explain(self, item: Any, category: Any = None) -> Explanation | None:
-        """Take an item's score apart, in O(items). Return None if it has no live vote."""
+        """Take an item's score apart. Return None if it has no live vote."""
         with self._intake.reading():
             return explain(self._settled(), id_of(item, "item"), _named(category))
 
@@ -92,7 +159,13 @@ class Leaderboard:
     @property
     def prior(self) -> Prior:
         """The prior in use: `.mean` is μ and `.weight` is C."""
-        return self._page(0, 0, None).prior
+        return self._page(0, 0, None, False, None).prior
+
+    @property
+    def version(self) -> int:
+        """How many events and rows of totals have been counted."""
+        with self._intake.reading():
+            return self._intake.store.version
 
     @classmethod
     def _over(cls, intake: Intake, settings: Ranking) -> Self:
@@ -100,11 +173,14 @@ class Leaderboard:
         Leaderboard.__init__(board, intake, settings)
         return board
 
-    def _page(self, n: int, offset: int, category: Any) -> Page:
-        if n < 0 or offset < 0:
-            raise SettingError(f"n and offset must not be negative; they are {n} and {offset}")
+    def _page(self, n: int, offset: int, category: Any, bottom: bool, interval: Any) -> Page:
+        # A repeated read takes a microsecond, so the usual arguments are spared these calls.
+        if type(n) is not int or type(offset) is not int or n < 0 or offset < 0:
+            n, offset = _whole(n, "n"), _whole(offset, "offset")
+        if category is not None or interval is not None:
+            category, interval = _named(category), _chance(interval)
         with self._intake.reading():
-            return self._settled().page(n, offset, _named(category))
+            return self._settled().page(n, offset, category, bottom, interval)
 
     def _settled(self) -> View:
         store, view = self._intake.store, self._view
@@ -115,6 +191,28 @@ class Leaderboard:
             self._refresh_at = now + view.scoring.settings.refresh
             view.refresh()
         return view
+
+
+def _whole(number: Any, name: str) -> int:
+    if isinstance(number, bool) or not isinstance(number, int | Integral):
+        raise SettingError(f"{name} must be a whole number, not {number!r}")
+    if number < 0:
+        raise SettingError(f"{name} must not be negative; it is {number}")
+    return int(number)
+
+
+def _chance(interval: Any) -> float | None:
+    if interval is None:
+        return None
+    if not (isinstance(interval, Real) and 0 < float(interval) < 1):
+        raise SettingError(f"interval must be above 0 and below 1, such as 0.95, not {interval!r}")
+    return float(interval)
+
+
+def _ids(items: Any, taker: str) -> list[bytes]:
+    if isinstance(items, str | bytes):
+        raise EventError(f"{taker} takes a collection of items, not a single one")
+    return [id_of(item, "item") for item in as_list(as_column(items))]
 
 
 def _named(category: Any) -> str | None:

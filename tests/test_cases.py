@@ -35,7 +35,7 @@ def test_the_leader_falls_until_the_board_is_as_new():
     ranker.retract("B", user="u2")
     assert ranker.top(1)[0].item == "A"
     ranker.retract("A", user="u1")
-    assert ranker.page() == Ranker((1, 5)).page()
+    assert ranker.page() == Ranker((1, 5)).page()._replace(version=4)
     assert (ranker.top(), ranker.get("A")) == ([], None)
 
 

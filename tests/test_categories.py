@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from streamrank import EventError, Ranker
+from streamrank import EventError, Page, Ranker
 from streamrank.core import categories
 from tests.support.recount import Event, assert_same, categories_by_item, recount, recount_set
 from tests.support.setups import STARS, STATISTICS, ranked, shrink_heads
@@ -92,7 +92,7 @@ def test_a_held_prior_moves_only_at_a_refresh(setup):
 def test_a_held_prior_moves_when_its_time_is_up(monkeypatch):
     ranker, means = Ranker((1, 5), hold_prior=True, refresh=10), []
     for now, rating in (100, 5), (109, 1), (110, 3):
-        monkeypatch.setattr("streamrank.ranker.monotonic", lambda now=now: now)
+        monkeypatch.setattr("streamrank.leaderboard.monotonic", lambda now=now: now)
         ranker.vote("A", rating)
         means.append(ranker.prior.mean)
     assert means == [5, 5, 3]
@@ -114,7 +114,7 @@ def test_a_given_set_equals_a_recount(setup):
 
 def test_an_empty_set_and_bad_ones():
     ranker = ranked({"A": [5]})
-    assert ranker.rerank([]) == (ranker.prior, 0, 0, [])
+    assert ranker.rerank([]) == Page(ranker.prior, 0, 0, [], version=1)
     for bad in "A", ["A", ""], ["A", None]:
         with pytest.raises(EventError, match="item"):
             ranker.rerank(bad)
@@ -145,7 +145,7 @@ def test_a_catalogue_overrides_events_until_it_is_replaced():
 def test_a_category_can_be_read_before_it_exists_and_after_it_empties():
     ranker = ranked({"A": [5]}, category_prior="own")
     empty = ranker.page(category="books")
-    assert empty == (ranker.prior, 0, 0, [])
+    assert empty == Page(ranker.prior, 0, 0, [], version=1)
     ranker.vote("B", 1, user="u1", category="books")
     assert [row.item for row in ranker.top(category="books")] == ["B"]
     ranker.retract("B", user="u1")

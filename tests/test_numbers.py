@@ -59,7 +59,8 @@ def test_a_threshold_hides_items_that_still_count_in_the_prior():
     ranker = ranked(VOTES, "binary", method="mean", min_votes=10)
     kept = ["Gaming Laptop", "Running Shoes", "Power Bank", "Phone Case"]
     assert [row.item for row in ranker.top()] == kept
-    assert ranker.look_up("Office Chair") == (None, 9, Prior(367 / 600, 75), "not enough votes")
+    found = ranker.look_up("Office Chair")
+    assert (*found[:3], found.reason) == (None, 9, Prior(367 / 600, 75), "not enough votes")
 
 
 def test_the_posterior_on_stars():

@@ -55,7 +55,11 @@ class Board:
             if rows is not None:
                 return rows[start:]
             self._size = min(2 * self._size, 2 * DEEPEST)  # Scores are too close for its keys.
-        return self.scan(prior).page(start, stop)
+        return self.order(prior).places(start, stop).rows(self._store.items)
+
+    def order(self, prior: Prior) -> Scan:
+        """Return the whole board, for a rank or a deep page. It is valid until the next write."""
+        return self._scan(prior)
 
     def why_off(self, slot: int) -> str | None:
         """Say why an item is not on the board, if it is not. An unknown one has the slot -1."""
@@ -68,13 +72,14 @@ class Board:
             return "unavailable"
         return "not enough votes" if store.tallies.votes(slot) < self._min_votes else None
 
-    def scan(self, prior: Prior) -> Scan:
+    def _scan(self, prior: Prior) -> Scan:
         """Score every item, in O(items), unless nothing has changed since the last time."""
         store = self._store
         if self._last_scan is None or self._last_scan[:2] != (store.writes, prior):
             self._last_scan = None
             slots = store.categories.items_in(self._category) if self._category else None
-            scan = Scan(self._scores(slots, prior), slots, store.tallies, store.items)
+            scores = self._scores(slots, prior)
+            scan = Scan(scores, slots, store.tallies, store.items, self._method.sign)
             self._last_scan = store.writes, prior, scan
         return self._last_scan[2]
 
@@ -119,7 +124,7 @@ class Board:
 
     def _rebuild(self, prior: Prior) -> Head:
         store, prior = self._store, self._method.keyed_under(prior)
-        head = Head(self.scan(prior), prior, self._size, self._method, store.tallies, store.items)
+        head = Head(self._scan(prior), prior, self._size, self._method, store.tallies, store.items)
         self._head, self._position = head, store.changes.position
         return head
 

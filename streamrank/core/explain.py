@@ -15,15 +15,17 @@ _TRIED = [*range(1, 64), *(2**power for power in range(6, 31))]
 
 
 def explain(view: View, item: bytes, category: str | None) -> Explanation | None:
-    """Explain an item in O(items), or return None if it has no live vote."""
+    """Explain an item, or return None if it has no live vote."""
     store, scoring, slot = view.store, view.scoring, view.store.items.find(item)
-    row, votes, prior, reason = view.look_up(item, category)
+    row, votes, prior, version, _, reason = view.look_up(item, category)
     if not votes:
         return None
     stats = store.tallies.of(np.array([slot]))
     score = row.score if row else scoring.scores(stats, prior).item()
     own, share, target = (np.asarray(part).item() for part in scoring.method.blend(stats, prior))
-    rival = view.board(category).scan(prior).next_above(score) if row else None
+    rival = None
+    if row and row.rank > 1:
+        rival = view.board(category).order(prior).places(row.rank - 2, row.rank - 1).slots.item()
 
     chance = low = high = None
     if not store.only_sums:
@@ -45,6 +47,7 @@ def explain(view: View, item: bytes, category: str | None) -> Explanation | None
         margin=round(share * own + (1 - share) * target - score, 11) + 0.0,  # Never -0.0.
         next_item=None if rival is None else store.items.name(rival),
         votes_to_next=None if rival is None else _fewest(_catches_up(view, slot, rival, category)),
+        version=version,
         interval=chance,
         low=low,
         high=high,

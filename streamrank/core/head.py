@@ -155,7 +155,8 @@ class Head:
     def _entries(self, slots: Slots, scores: Floats) -> Iterator[_Entry]:
         stats = self._tallies.of(slots)
         columns = slots, scores, self._tallies.surplus(stats), stats.rows, stats.n, stats.sum
+        sign = self._method.sign
         inputs = zip(*(column.tolist() for column in self._method.inputs(stats)), strict=True)
         for slot, score, surplus, row, n, total in zip(*(c.tolist() for c in columns), strict=True):
-            name, mean = self._ids.name(slot), total / max(n, 1)
-            yield _Entry(-score, -surplus, name, False, tuple(row), next(inputs), int(n), mean)
+            key, mean = (-score, -sign * surplus, self._ids.name(slot)), total / max(n, 1)
+            yield _Entry(*key, False, tuple(row), next(inputs), int(n), mean)

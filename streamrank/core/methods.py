@@ -42,6 +42,25 @@ class Method(NamedTuple):
     """A quantile, for the ends of an interval. By default, that of the posterior of `bayes`."""
     keyed_under: Callable[[Prior], Prior] = lambda prior: prior
     """The prior that a board is sorted under, given the real one."""
+    upper: Callable[[Stats, Prior], Floats] | None = None
+    """If the score is a bound, the upper one. Only that shows an item to be bad."""
+    flip: Callable[[Prior], Prior] = lambda prior: Prior(-prior.mean, *prior[1:])
+    """The prior as it would be with the scale upside down."""
+    sign: int = 1
+    """-1 in a mirrored method, whose scores and surpluses are negated."""
+
+    def mirrored(self) -> "Method":
+        """Return the method that puts the worst first.
+
+        Each formula is symmetric, so its ceiling holds with the scale upside down too.
+        """
+        score, flip = self.upper or self.score, self.flip
+        return self._replace(
+            score=lambda stats, prior: -score(stats, prior),
+            ceiling=lambda most, old, new: self.ceiling(most, flip(old), flip(new)),
+            keyed_under=lambda prior: flip(self.keyed_under(flip(prior))),
+            sign=-1,
+        )
 
 
 def choose_method(settings: Ranking, scale: Scale) -> Method:
@@ -53,9 +72,8 @@ def choose_method(settings: Ranking, scale: Scale) -> Method:
         case "wilson":
             q = (1 - (settings.confidence or 0.95)) / 2
             blend = partial(_wilson_blend, z=scores.normal_quantile(q))
-            return Method(
-                partial(scores.wilson, q=q), drift.unmoved, _N_AND_K, blend, scores.wilson
-            )
+            lower, upper = partial(scores.wilson, q=q), partial(scores.wilson, q=1 - q)
+            return Method(lower, drift.unmoved, _N_AND_K, blend, scores.wilson, upper=upper)
         case "steamdb":
             return Method(scores.steamdb, drift.unmoved, _N_AND_K, _steamdb_blend, scores.wilson)
         case "quantile":
@@ -79,11 +97,16 @@ def _steamdb_blend(stats: Stats, prior: Prior) -> Blend:
 
 
 def _quantile(q: float, scale: Scale) -> Method:
-    score = partial(scores.posterior(scale), q=q)
+    score, upper = (partial(scores.posterior(scale), q=end) for end in (q, max(q, 1 - q)))
+    method = Method(score, inputs=_N_AND_SUM, upper=upper)
     if scale.binary:
-        return Method(score, drift.beta_posterior, _N_AND_SUM, keyed_under=drift.leaning)
+        return method._replace(
+            ceiling=drift.beta_posterior,
+            keyed_under=drift.leaning,
+            flip=lambda prior: Prior(1 - prior.mean, prior.weight),
+        )
     z, span = scores.normal_quantile(q), scale.high - scale.low
-    return Method(score, partial(drift.normal_posterior, z=z, span=span), _N_AND_SUM)
+    return method._replace(ceiling=partial(drift.normal_posterior, z=z, span=span))
 
 
 def _dirichlet(settings: Ranking, scale: Scale) -> Method:
@@ -101,6 +124,7 @@ def _dirichlet(settings: Ranking, scale: Scale) -> Method:
         lambda stats: (stats.n, *stats.worth(values)),
         blend,
         lambda stats, prior, q: np.clip(scores.dirichlet(stats, prior, q, values), low, high),
+        upper=partial(scores.dirichlet, q=1 - q, values=values),
     )
 
 

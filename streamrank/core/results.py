@@ -57,10 +57,17 @@ class Page(NamedTuple):
     """How many items have a live vote: in all, in the category, or in the given set."""
     votes: int
     rows: list[Row]
+    version: int
+    """How many events and rows of totals had been counted."""
+    next: str | None = None
+    """In a scroll, the cursor of the following page."""
+
+    def __repr__(self) -> str:
+        return _shown(self)
 
     def document(self) -> dict[str, Any]:
         """Return the page as plain data: the JSON of the command line and of HTTP."""
-        return self._asdict() | {"prior": _filled(self.prior), "rows": [*map(_filled, self.rows)]}
+        return _filled(self) | {"prior": _filled(self.prior), "rows": [*map(_filled, self.rows)]}
 
 
 class Lookup(NamedTuple):
@@ -69,11 +76,31 @@ class Lookup(NamedTuple):
     row: Row | None
     votes: int
     prior: Prior
+    version: int
+    percentile: float | None = None
+    """Of the items on the board, how many in 100 score no higher."""
     reason: str | None = None
     """Why it has no row."""
 
     def __repr__(self) -> str:
         return _shown(self)
+
+    def document(self) -> dict[str, Any]:
+        return _filled(self) | {"row": self.row and _filled(self.row), "prior": _filled(self.prior)}
+
+
+class Match(NamedTuple):
+    """An item that a search found."""
+
+    item: str
+    votes: int
+    name: str | None = None
+
+    def __repr__(self) -> str:
+        return _shown(self)
+
+    def document(self) -> dict[str, Any]:
+        return _filled(self)
 
 
 class Explanation(NamedTuple):
@@ -98,6 +125,7 @@ class Explanation(NamedTuple):
     """The nearest item with a higher score."""
     votes_to_next: int | None
     """The fewest top votes that would bring it level with that item. None if none would."""
+    version: int
     interval: float | None = None
     low: float | None = None
     high: float | None = None

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from streamrank.core.arrays import Floats, Int32s, Int64s, Slots
 from streamrank.core.ids import IdTable
-from streamrank.core.results import Row
+from streamrank.core.places import Places
 from streamrank.core.tallies import Tallies
 
 TICKS = 1e9
@@ -24,40 +24,47 @@ class Scan:
     """Some items' scores at one moment. Each query takes O(items), in NumPy and Arrow."""
 
     def __init__(
-        self, scores: Floats, slots: Int32s | None, tallies: Tallies, ids: IdTable
+        self, scores: Floats, slots: Int32s | None, tallies: Tallies, ids: IdTable, sign: int = 1
     ) -> None:
-        """`scores` are those of `slots`, which rise, or of all items; -inf is off the board."""
+        """`scores` are those of `slots`, which rise, or of all items; -inf is off the board.
+
+        `sign` is that of the method.
+        """
         self.scores = scores
         self.ticks = np.rint(scores * TICKS)
-        self._slots, self._tallies, self._ids = slots, tallies, ids
+        self._slots, self._tallies, self._ids, self._sign = slots, tallies, ids, sign
+        self.ranked = self._count_above(-np.inf)
 
     def slots(self, entries: Int64s) -> Slots:
         """Return the items of these entries of `scores`."""
         return entries if self._slots is None else self._slots[entries]
 
-    def page(self, start: int, stop: int) -> list[Row]:
+    def places(self, start: int, stop: int) -> Places:
         entries, above = self.leaders(start, stop)
-        rising = -self.ticks[entries]
-        ranks = (above + 1 + rising.searchsorted(rising)).tolist()
-        return self._rows(entries[start - above :], ranks[start - above :])
+        rising, slots = -self.ticks[entries], self.slots(entries)
+        ranks, tallies = above + 1 + rising.searchsorted(rising), self._tallies.rows[slots]
+        return Places(ranks, slots, self.scores[entries], tallies).part(start - above, len(slots))
 
-    def row(self, slot: int) -> Row:
-        entry = slot if self._slots is None else self._slots.searchsorted(slot)
-        return self._rows(np.array([entry]), [1 + self._count_above(self.ticks[entry])])[0]
+    def rank(self, slot: int) -> tuple[int, float]:
+        """Return the rank and the score of an item that is on the board."""
+        entry = self._entry(slot)
+        return 1 + self._count_above(self.ticks[entry]), self.scores.item(entry)
 
-    def next_above(self, score: float) -> int | None:
-        """Return the last item with a higher score."""
-        higher = self.ticks[self.ticks > np.rint(score * TICKS)]
-        if not len(higher):
-            return None
-        return self.slots(self.leaders(len(higher) - 1, len(higher))[0]).item(-1)
+    def place(self, slot: int) -> int:
+        """Return how many items are listed before one that is on the board."""
+        tick = self.ticks[self._entry(slot)]
+        tied = self.slots(np.flatnonzero(self.ticks == tick))
+        lead = self._surplus(tied) - self._surplus(np.array([slot]))
+        names = self._ids.names().to_arrow()
+        earlier = pc.less(names.take(tied[lead == 0]), names[slot]).true_count
+        return int(self._count_above(tick) + np.count_nonzero(lead > 0) + earlier)
 
     def leaders(self, start: int, stop: int) -> tuple[Int64s, int]:
         """Return the entries in order, up to place `stop`, from the first that ties with `start`.
 
         Places count from 0. The second result is the place of the first entry.
         """
-        stop = min(stop, self._count_above(-np.inf))
+        stop = min(stop, self.ranked)
         if start >= stop:
             return np.zeros(0, np.int64), start
         best = np.partition(self.ticks, -stop)[-stop:]
@@ -70,7 +77,7 @@ class Scan:
     def _first(self, entries: Int64s, count: int) -> Any:
         """Return the places in `entries` of the first `count`, in order."""
         slots = self.slots(entries)
-        keys = [-self.ticks[entries], -self._tallies.surplus(self._tallies.of(slots))]
+        keys = [-self.ticks[entries], -self._surplus(slots)]
         if len(entries) <= _FEW:
             names = map(self._ids.name, slots.tolist())
             rows = list(zip(*(key.tolist() for key in keys), names, strict=True))
@@ -81,10 +88,8 @@ class Scan:
     def _count_above(self, tick: float) -> int:
         return int(np.count_nonzero(self.ticks > tick))
 
-    def _rows(self, entries: Int64s, ranks: list[int]) -> list[Row]:
-        slots = self.slots(entries)
-        stats = self._tallies.of(slots)
-        names = map(self._ids.name, slots.tolist())
-        means = stats.sum / np.maximum(stats.n, 1)
-        numbers = self.scores[entries], stats.n.astype(np.int64), means
-        return list(map(Row, ranks, names, *(column.tolist() for column in numbers)))
+    def _entry(self, slot: int) -> int:
+        return slot if self._slots is None else int(self._slots.searchsorted(slot))
+
+    def _surplus(self, slots: Slots) -> Int64s:
+        return self._sign * self._tallies.surplus(self._tallies.of(slots))

@@ -68,8 +68,8 @@ class Scoring:
                 f"the votes were counted with {kept}; count them again from the start"
             )
 
-    def check_sums_suffice(self) -> None:
-        """Raise SettingError if these settings need more than each item's count and sum."""
+    def check_sums_suffice(self, interval: float | None = None) -> None:
+        """Raise SettingError if these settings, or `interval`, need more than counts and sums."""
         settings, spread = self.settings, "the spread of each item's ratings"
         if settings.method in _BY_SHARE:
             who, what = f"the method {settings.method}", "the number of positive votes"
@@ -77,7 +77,7 @@ class Scoring:
             who, what = f"the method {settings.method}", spread
         elif settings.prior_weight == "fitted":
             who, what = "a fitted prior_weight", spread
-        elif settings.interval:
+        elif settings.interval or interval:
             who, what = "an interval", spread
         else:
             return

@@ -1,11 +1,16 @@
 """A store as seen under one choice of method and prior: every kind of read."""
 
+from collections.abc import Callable
+from copy import copy
+from typing import NamedTuple
+
 import numpy as np
 
-from streamrank.core.arrays import Int32s, Int64s
+from streamrank.core.arrays import Int64s
 from streamrank.core.board import Board
 from streamrank.core.events import Texts
 from streamrank.core.ids import IdTable
+from streamrank.core.places import Places
 from streamrank.core.results import Lookup, Page, Prior, Row
 from streamrank.core.scan import Scan
 from streamrank.core.scoring import Scoring
@@ -18,16 +23,29 @@ _LONGEST_KEPT = 200
 _UNKNOWN = -1
 
 
+class Frozen(NamedTuple):
+    """The first rows of a board as they once were."""
+
+    page: Callable[[int, int], Page]
+    """Takes the places to start and stop at."""
+    ranked: int
+    """How many rows the whole board had."""
+
+
 class View:
-    """Reads need a settled store. A `category` is a name, or None for all items."""
+    """Reads need a settled store. A `category` is a name, or None for all items.
+
+    `bottom` asks for the board with the worst first, and `interval` for rows with one.
+    """
 
     def __init__(self, store: Store, scoring: Scoring) -> None:
         self.store, self.scoring = store, scoring
         self._settings = scoring.settings
-        self._boards: dict[int, Board] = {}
-        self._fresh: set[int] = set()  # The boards that have been read since the last refresh.
+        self._methods = {False: scoring.method, True: scoring.method.mirrored()}
+        self._boards: dict[tuple[int, bool], Board] = {}
+        self._fresh: set[Board] = set()  # Those that have been read since the last refresh.
         self._held: Int64s | None = None
-        self._pages: dict[tuple[int, int, str | None], Page] = {}
+        self._pages: dict[tuple[object, ...], Page] = {}
         self._writes = -1
 
     def refresh(self) -> None:
@@ -36,23 +54,52 @@ class View:
         self._pages.clear()
         self._held = self.store.sums.rows.copy() if self._settings.hold_prior else None
 
-    def page(self, n: int, offset: int, category: str | None) -> Page:
+    def page(
+        self, n: int, offset: int, category: str | None, bottom: bool, interval: float | None
+    ) -> Page:
         if self._writes != self.store.writes or len(self._pages) > _KEPT_PAGES:
             self._writes = self.store.writes
             self._pages.clear()
-        page = self._pages.get((n, offset, category))
+        page = self._pages.get(asked := (n, offset, category, bottom, interval))
         if page is None:
-            page = self._page(n, offset, category)
+            page = self._page(*asked)
             if len(page.rows) <= _LONGEST_KEPT:
-                self._pages[n, offset, category] = page
+                self._pages[asked] = page
         return page
 
+    def around(self, item: bytes, n: int, category: str | None, interval: float | None) -> Page:
+        slot, board = self.store.items.find(item), self.board(category)
+        if board.why_off(slot):
+            return self.page(0, 0, category, False, interval)
+        order = board.order(self.prior(category))
+        start = min(order.place(slot) - (n - 1) // 2, order.ranked - n)
+        return self.page(n, max(start, 0), category, False, interval)
+
+    def freeze(self, n: int, category: str | None, bottom: bool, interval: float | None) -> Frozen:
+        """Copy the first `n` places. They become rows only when they are read."""
+        empty = self.page(0, 0, category, bottom, interval)
+        order = self.board(category, bottom).order(self.prior(category))
+        places = order.places(0, n)
+        store = copy(self.store)  # A catalogue is replaced whole, so this keeps today's names.
+
+        def page(start: int, stop: int) -> Page:
+            part = places.part(start, stop)
+            rows = _upright(part.rows(store.items), bottom)
+            return empty._replace(rows=self._completed(rows, empty.prior, interval, store, part))
+
+        return Frozen(page, order.ranked)
+
     def look_up(self, item: bytes, category: str | None) -> Lookup:
-        slot, board, prior = self.store.items.find(item), self.board(category), self.prior(category)
-        votes = self.store.tallies.votes(slot) if slot >= 0 else 0
+        store, board, prior = self.store, self.board(category), self.prior(category)
+        slot = store.items.find(item)
+        votes = store.tallies.votes(slot) if slot >= 0 else 0
         if reason := board.why_off(slot):
-            return Lookup(None, votes, prior, reason)
-        return Lookup(self._completed([board.scan(prior).row(slot)], prior)[0], votes, prior)
+            return Lookup(None, votes, prior, store.version, reason=reason)
+        order = board.order(prior)
+        rank, score = order.rank(slot)
+        row = Row(rank, item.decode(), score, votes, store.tallies.one(slot).sum / votes)
+        percentile = 100 * (order.ranked - rank + 1) / order.ranked
+        return Lookup(self._completed([row], prior)[0], votes, prior, store.version, percentile)
 
     def rerank(self, items: Texts, own_prior: bool) -> Page:
         """Order the available ones of these items, in O(their number × its log)."""
@@ -68,21 +115,21 @@ class View:
         scores = self.scoring.scores(Stats(stats.rows * enough[:, None]), prior)
         if store.unavailable is not None:
             scores[(slots >= 0) & store.unavailable[slots]] = -np.inf
-        rows = Scan(scores, None, tallies, ids).page(0, ids.count)
+        rows = Scan(scores, None, tallies, ids).places(0, ids.count).rows(ids)
         rows = [row if row.votes > 0 else row._replace(votes=0, mean=None) for row in rows]
-        return Page(prior, sums.items, sums.votes, self._completed(rows, prior))
+        return Page(prior, sums.items, sums.votes, self._completed(rows, prior), store.version)
 
     def categories(self) -> list[str]:
         """Return the categories that have an item with a live vote, by code point."""
         numbers = self.store.categories.numbers
         return sorted(name for name in numbers if self.store.sums.items(numbers[name]))
 
-    def board(self, category: str | None) -> Board:
-        number = self._number(category)
-        if number not in self._boards:
-            method, min_votes = self.scoring.method, self._settings.min_votes
-            self._boards[number] = Board(self.store, method, min_votes, number)
-        return self._boards[number]
+    def board(self, category: str | None, bottom: bool = False) -> Board:
+        key = self._number(category), bottom
+        if key not in self._boards:
+            method, min_votes = self._methods[bottom], self._settings.min_votes
+            self._boards[key] = Board(self.store, method, min_votes, key[0])
+        return self._boards[key]
 
     def prior(self, category: str | None) -> Prior:
         return self.scoring.prior(*self.sums(category))
@@ -95,28 +142,53 @@ class View:
         own = self._number(category) if self._settings.category_prior == "own" else 0
         return Sums(rows[0]), Sums(rows[own]) if 0 < own < len(rows) else None
 
-    def _page(self, n: int, offset: int, category: str | None) -> Page:
-        number, prior, sums = self._number(category), self.prior(category), self.store.sums
+    def _page(
+        self, n: int, offset: int, category: str | None, bottom: bool, interval: float | None
+    ) -> Page:
+        store, number = self.store, self._number(category)
+        prior = shown = self.prior(category)
+        if interval:
+            if store.only_sums:
+                self.scoring.check_sums_suffice(interval)
+            shown = self.scoring.prior(*self.sums(category), for_bounds=True)
         if number == _UNKNOWN:
-            return Page(prior, 0, 0, [])
-        if number not in self._fresh:
-            self._fresh.add(number)
-            self.board(category).refresh(prior)
-        rows = self._completed(self._boards[number].page(offset, offset + n, prior), prior)
-        return tuple.__new__(Page, (prior, sums.items(number), sums.votes(number), rows))
+            return Page(shown, 0, 0, [], store.version)
+        board = self._boards.get((number, bottom)) or self.board(category, bottom)
+        if board not in self._fresh:
+            self._fresh.add(board)
+            board.refresh(prior)
+        rows = _upright(board.page(offset, offset + n, prior), bottom)
+        rows = self._completed(rows, shown, interval)
+        items, votes = store.sums.items(number), store.sums.votes(number)
+        return tuple.__new__(Page, (shown, items, votes, rows, store.version, None))
 
     def _number(self, category: str | None) -> int:
         return 0 if category is None else self.store.categories.numbers.get(category, _UNKNOWN)
 
-    def _completed(self, rows: list[Row], prior: Prior) -> list[Row]:
-        """Give rows their intervals and names, if they are to have any."""
-        store, chance = self.store, self._settings.interval
+    def _completed(
+        self,
+        rows: list[Row],
+        prior: Prior,
+        interval: float | None = None,
+        store: Store | None = None,
+        places: Places | None = None,
+    ) -> list[Row]:
+        """Give rows their intervals and names, if they are to have any.
+
+        Rows of a frozen copy come with its `store` and their `places`.
+        """
+        store, chance = store or self.store, interval or self._settings.interval
         if not (rows and (chance or store.has_names)):
             return rows
-        slots: Int32s = store.items.find_all(Texts.of([row.item.encode() for row in rows]))
+        slots = store.items.find_all(Texts.of([row.item.encode() for row in rows]))
         lows = highs = [None] * len(rows)
         if chance:
-            ends = self.scoring.bounds(store.tallies.copy(slots).of(None), prior, chance)
-            lows, highs = (end.tolist() for end in ends)
+            stats = Stats(places.tallies) if places else store.tallies.copy(slots).of(None)
+            lows, highs = (end.tolist() for end in self.scoring.bounds(stats, prior, chance))
         more = zip(lows, highs, map(store.display_name, slots.tolist()), strict=True)
         return [Row._make(row[:5] + rest) for row, rest in zip(rows, more, strict=True)]
+
+
+def _upright(rows: list[Row], bottom: bool) -> list[Row]:
+    """Undo the negation of a mirrored method."""
+    return [tuple.__new__(Row, (*r[:2], -r[2], *r[3:])) for r in rows] if bottom else rows
