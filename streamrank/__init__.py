@@ -6,17 +6,21 @@ from typing import TYPE_CHECKING
 from streamrank.errors import CursorError, EventError, SettingError, StateError, StreamrankError
 
 if TYPE_CHECKING:
-    from streamrank.core.results import Explanation, Lookup, Match, Page, Prior, Row
+    from streamrank.core.changes import Change, Update
+    from streamrank.core.results import Explanation, Lookup, Page, Prior, Row
     from streamrank.leaderboard import Leaderboard
     from streamrank.ranker import Ranker
+    from streamrank.service.live import Live
+    from streamrank.service.run import consume
 
 __all__ = [
+    "Change",
     "CursorError",
     "EventError",
     "Explanation",
     "Leaderboard",
+    "Live",
     "Lookup",
-    "Match",
     "Page",
     "Prior",
     "Ranker",
@@ -24,9 +28,18 @@ __all__ = [
     "SettingError",
     "StateError",
     "StreamrankError",
+    "Update",
+    "consume",
 ]
 
-_HOMES = {"Leaderboard": "leaderboard", "Ranker": "ranker"}
+_HOMES = {
+    "Change": "core.changes",
+    "Leaderboard": "leaderboard",
+    "Live": "service.live",
+    "Ranker": "ranker",
+    "Update": "core.changes",
+    "consume": "service.run",
+}
 
 
 def __getattr__(name: str) -> object:

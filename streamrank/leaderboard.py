@@ -1,9 +1,11 @@
 """Every read of a board."""
 
+from collections.abc import AsyncIterator
 from numbers import Integral, Real
 from time import monotonic
 from typing import Any, Self
 
+from streamrank.core.changes import Update
 from streamrank.core.events import Texts
 from streamrank.core.explain import explain
 from streamrank.core.results import Explanation, Lookup, Match, Page, Prior, Row
@@ -149,6 +151,20 @@ class Leaderboard:
         """Return the categories that have an item with a live vote, in order."""
         with self._intake.reading():
             return self._settled().categories()
+
+    def changes(self, n: int = 10, category: Any = None) -> AsyncIterator[Update]:
+        """Yield the top `n` now, and again whenever a row has entered it, left it or moved.
+
+        Nothing queues for a slow reader: its next update has all that changed since its last.
+        """
+        from streamrank.following import Follower  # A replay need not wait for asyncio.
+
+        return Follower(lambda: self.page(n, 0, category)).updates()
+
+    def stamp(self) -> object:
+        """Return a value that stays equal only while every answer does. This is not for users."""
+        with self._intake.reading():
+            return self._settled().store.writes, self._refresh_at
 
     def refresh(self) -> None:
         """Move a held prior now, instead of at the next refresh."""

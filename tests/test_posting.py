@@ -10,7 +10,7 @@ import pytest
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
-from streamrank.service.guard import Guard
+from streamrank.web.guard import Guard
 from tests.support.programs import board, eventually, run, running, serving
 from tests.support.recount import assert_same, recount
 from tests.support.streams import Decoder, message, stream
@@ -146,7 +146,7 @@ def test_tokens_are_checked_and_never_written_down(tmp_path):
     with running("serve", "--scale=1:5", *flags) as server:
         posts = [server.request("/v1/events?wait", VOTE, **who)[0] for who in ({}, reader, writer)]
         assert posts == [401, 401, 200]
-        for route in "status", "boards/default/top", "boards/default/explain/A":
+        for route in "status", "boards/default/top", "boards/default/explain?item=A":
             reads = [server.request(f"/v1/{route}", **who)[0] for who in ({}, reader, writer)]
             assert reads == [401, 200, 200]
         assert server.request("/v1/ready")[0] == 200

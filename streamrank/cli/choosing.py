@@ -33,7 +33,7 @@ _charts = option(
 
 @click.command()
 @options.files
-@options.scale(required=False)
+@options.scale()
 @option("--methods", metavar="A,B,...", help="The first orders the rows.  [default: all]")
 @_top(help="Show the items that any method has in its top N.")
 @options.in_category
@@ -51,7 +51,7 @@ def compare(
     from streamrank.choosing.compare import compare
     from streamrank.cli.verdicts import render_comparison, shortened
 
-    settings = options.given(Ranking, rest)
+    settings = Ranking.picked(rest)
     names = _methods(methods, settings)
     _prepare(charts)
     ranker = ranked(files, rest, method="bayes", interval=None)  # Any totals suit these.
@@ -70,7 +70,7 @@ def compare(
 
 @click.command()
 @options.files
-@options.scale(required=False)
+@options.scale()
 @option(
     "--train",
     type=click.FloatRange(0, 1, min_open=True, max_open=True),
@@ -101,12 +101,12 @@ def evaluate(
         )
     if not 0 < train < 1:  # A range lets NaN through.
         raise SettingError(f"--train must be between 0 and 1, not {train}")
-    own = options.given(Ranking, rest)
+    own = Ranking.picked(rest)
     Ranking(**own)  # A mistake here need not wait for the files.
     _prepare(charts)
     with progress(files, "Evaluating") as on_read:
         reading = Reading(rest["scale"], rest["skip_bad"], on_read=on_read)
-        events = read_events(files, Fields(**options.given(Fields, rest)), reading)
+        events = read_events(files, Fields.of(rest), reading)
         evaluation = evaluate(events, events.scale, own, train, top, log.info)
     click.echo(render_evaluation(evaluation, rest["format"]))
     if charts:

@@ -9,7 +9,7 @@ import click
 from streamrank.cli import options
 from streamrank.cli.options import option
 from streamrank.cli.terminal import screen
-from streamrank.settings import Ranking
+from streamrank.settings import Listening, Ranking
 
 _REDRAW_SECONDS = 0.5
 
@@ -33,10 +33,9 @@ def demo(seconds: float | None, port: int | None, top: int, **rest: Any) -> None
     from functools import partial
 
     from streamrank.cli.watch import Watch
-    from streamrank.service import server
-    from streamrank.service.live import beside
     from streamrank.service.run import simulated
-    from streamrank.settings import Listening
+    from streamrank.service.tasks import beside, until_signalled
+    from streamrank.web import server
 
     boards = {"default": Ranking(**rest), "wilson": Ranking("wilson"), "mean": Ranking("mean")}
 
@@ -52,4 +51,4 @@ def demo(seconds: float | None, port: int | None, top: int, **rest: Any) -> None
 
     log.info("ranking simulated café reviews; Ctrl-C stops")
     with server.listening(Listening(port=port or 0)) as listener:
-        server.until_signalled(main())
+        until_signalled(main())

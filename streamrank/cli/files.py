@@ -13,7 +13,7 @@ from streamrank.cli.options import option
 from streamrank.cli.terminal import progress
 from streamrank.errors import SettingError
 from streamrank.scale import Scale
-from streamrank.settings import Fields, Ranking
+from streamrank.settings import Fields, Inputs, Ranking
 
 if TYPE_CHECKING:
     from streamrank.ranker import Ranker
@@ -26,11 +26,11 @@ def ranked(files: Sequence[str], given: dict[str, Any], **ranking: Any) -> "Rank
     from streamrank.load import load
     from streamrank.logs import Reading
 
-    ranking = options.given(Ranking, given) | ranking
+    ranking = Ranking.picked(given) | ranking
     Ranking(**ranking)  # A mistake here need not wait for the files.
     with progress(files, "Replaying") as on_read:
         reading = Reading(given["scale"], given["skip_bad"], on_read=on_read)
-        ranker = load(files, options.inputs(given), reading, **ranking)
+        ranker = load(files, Inputs.of(given), reading, **ranking)
     if given["in_category"] is not None or given.get("per_category"):
         _check_category(given["in_category"], ranker.categories())
     return ranker
@@ -46,7 +46,7 @@ def _check_category(wanted: str | None, known: list[str]) -> None:
 
 @click.command()
 @options.files
-@options.scale(required=False)
+@options.scale()
 @options.top
 @options.in_category
 @option("--per-category", is_flag=True, help="Show the top of every category.")
@@ -58,6 +58,8 @@ def _check_category(wanted: str | None, known: list[str]) -> None:
     help="Rank only these items, under a prior made from them. Repeatable.",
 )
 @options.output
+@options.config
+@options.board
 @options.skip_bad
 @options.settings_of(Ranking, *options.INPUT_GROUPS)
 def replay(files: tuple[str, ...], top: int, among: tuple[str, ...], **rest: Any) -> None:
@@ -69,7 +71,7 @@ def replay(files: tuple[str, ...], top: int, among: tuple[str, ...], **rest: Any
 
     if bool(among) + rest["per_category"] + (rest["in_category"] is not None) > 1:
         raise click.UsageError("give only one of --in-category, --per-category and --among")
-    ranker = ranked(files, rest)
+    ranker = ranked(files, options.configured(rest))
     if rest["per_category"]:
         pages = {name: ranker.page(top, 0, name).document() for name in ranker.categories()}
         click.echo(render_categories(pages, rest["format"]))
@@ -83,7 +85,9 @@ def replay(files: tuple[str, ...], top: int, among: tuple[str, ...], **rest: Any
 @click.argument("files", nargs=-1, metavar="[FILE...]")
 @options.url
 @options.read_token
-@options.scale(required=False)
+@options.config
+@options.board
+@options.scale()
 @options.in_category
 @option("--format", type=click.Choice(["table", "json"], case_sensitive=False), default="table")
 @options.skip_bad
@@ -96,9 +100,11 @@ def explain(subject: str, files: tuple[str, ...], url: str, **rest: Any) -> None
     from streamrank.cli.client import Client
     from streamrank.cli.explanation import render_explanation
 
+    rest = options.configured(rest) if files or rest["config"] else rest
     if not files:
         options.refuse_flags(Ranking, "the server's own settings apply; give a FILE to try others")
-        document = Client(url, rest["read_token"]).explanation(subject, rest["in_category"])
+        client = Client(url, rest["read_token"], rest["board"])
+        document = client.explanation(subject, rest["in_category"])
     elif explanation := ranked(files, rest).explain(subject, rest["in_category"]):
         document = explanation.document()
     else:
@@ -110,7 +116,7 @@ def explain(subject: str, files: tuple[str, ...], url: str, **rest: Any) -> None
 @options.files
 @options.kafka
 @options.topic
-@options.scale(required=False)
+@options.scale()
 @options.skip_bad
 @options.settings_of(Fields)
 @kafka_flags.security_options
@@ -128,7 +134,7 @@ def publish(
     from streamrank.logs import Reading, read_events
     from streamrank.publish import publish
 
-    fields, connection = Fields(**options.given(Fields, rest)), kafka_flags.connection(kafka, rest)
+    fields, connection = Fields.of(rest), kafka_flags.connection(kafka, rest)
     if not skip_bad and all(Path(path).is_file() for path in files):
         # Sent records cannot be taken back, so find a bad one before sending any.
         with progress(files, "Checking") as on_read:

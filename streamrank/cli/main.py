@@ -7,7 +7,7 @@ import sys
 
 import click
 
-from streamrank.cli import choosing, demo, files, live, serving
+from streamrank.cli import choosing, demo, files, live, serving, simulate
 from streamrank.cli.terminal import Notices
 from streamrank.errors import StreamrankError
 from streamrank_consumers.errors import SourceError
@@ -23,6 +23,7 @@ from streamrank_consumers.errors import SourceError
         serving.serve,
         serving.audit,
         files.publish,
+        simulate.simulate,
         live.top,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
@@ -40,7 +41,8 @@ def main() -> None:
     try:
         commands(prog_name="streamrank")
     except (StreamrankError, SourceError) as error:
-        sys.exit(f"streamrank: {error}")
+        logging.getLogger("streamrank").error("streamrank: %s", error, extra={"event": "failed"})
+        sys.exit(1)
     finally:
         gc.freeze()  # Spares a last, slow collection at exit.
 

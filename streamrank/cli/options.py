@@ -7,12 +7,13 @@ from typing import Any, TypeVar
 import click
 
 from streamrank.scale import Scale
-from streamrank.settings import CatalogueFields, Fields, Inputs, TotalFields
+from streamrank.settings import CatalogueFields, Fields, TotalFields
+from streamrank.settings.serving import DEFAULT_PORT
 
-DEFAULT_PORT = 8080
 INPUT_GROUPS = Fields, TotalFields, CatalogueFields
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
+_Source = click.core.ParameterSource
 
 
 def option(flag: str, **details: Any) -> Callable[[_Command], _Command]:
@@ -38,22 +39,25 @@ def settings_of(*groups: type) -> Callable[[_Command], _Command]:
     return decorate
 
 
-def given(group: type, values: dict[str, Any]) -> dict[str, Any]:
-    """Pick the values of one class of settings from a command's keywords."""
-    return {setting.name: values[setting.name] for setting in fields(group)}
+def chosen(values: dict[str, Any]) -> dict[str, Any]:
+    """Pick those of a command's keywords that a flag or a variable gave."""
+    source = click.get_current_context().get_parameter_source
+    return {name: each for name, each in values.items() if source(name) is not _Source.DEFAULT}
 
 
-def inputs(values: dict[str, Any]) -> Inputs:
-    """Pick the settings that describe files from a command's keywords."""
-    groups: list[Any] = [group(**given(group, values)) for group in INPUT_GROUPS]
-    return Inputs(*groups)
+def configured(values: dict[str, Any]) -> dict[str, Any]:
+    """Return a command's keywords, with what `--config` says in place of the defaults."""
+    from streamrank.settings.config import DEFAULT, Config
+
+    file = Config.read(values["config"])
+    return values | file.values(chosen(values), values.get("board", DEFAULT))
 
 
 def refuse_flags(group: type, reason: str) -> None:
     """Stop if the command line itself gives any of these settings."""
     for setting in fields(group):
         source = click.get_current_context().get_parameter_source(setting.name)
-        if source is click.core.ParameterSource.COMMANDLINE:
+        if source is _Source.COMMANDLINE:
             raise click.UsageError(f"--{setting.name.replace('_', '-')} has no effect: {reason}")
 
 
@@ -61,23 +65,19 @@ class Unsplit(click.types.StringParamType):
     envvar_list_splitter = "\n"  # A value of --where may hold spaces.
 
 
-def scale(required: bool) -> Callable[[_Command], _Command]:
+def scale(default: str | None = "told from the file") -> Callable[[_Command], _Command]:
     text = "The ratings' range, such as 1:5, 0:100 or binary."
     return option(
         "--scale",
         metavar="LOW:HIGH|binary",
-        required=required,
         callback=lambda context, parameter, value: value and Scale.parse(value),
-        help=text if required else f"{text}  [default: told from the file]",
+        help=f"{text}  [default: {default}]" if default else f"{text}  [required]",
     )
 
 
-def port(default: int) -> Callable[[_Command], _Command]:
-    kind = click.IntRange(0, 65535)
-    return option("--port", type=kind, metavar="P", default=default, help="0 takes any free port.")
-
-
 files = click.argument("files", nargs=-1, required=True, metavar="FILE...")
+config = option("--config", metavar="FILE", help="A TOML file of settings. Flags beat it.")
+board = option("--board", metavar="NAME", default="default", help="Which of the named boards.")
 skip_bad = option(
     "--skip-bad", is_flag=True, help="Count bad records and go on, instead of stopping."
 )

@@ -9,84 +9,37 @@ import click
 
 from streamrank.cli import kafka as kafka_flags
 from streamrank.cli import options
-from streamrank.cli.options import DEFAULT_PORT, option
-from streamrank.scale import Scale
-from streamrank.settings import Ranking
-
-state = option(
-    "--state",
-    type=click.Path(file_okay=False, path_type=Path),
-    metavar="DIR",
-    default="streamrank-state",
-    help="The folder of checkpoints, and of the local log.",
-)
+from streamrank.cli.options import option
+from streamrank.settings import Consuming, Listening, Login, Ranking
 
 
 @click.command()
-@options.scale(required=True)
-@state
-@option("--kafka", metavar="HOST:PORT", help="Brokers, split by commas.  [default: a local log]")
-@option("--topic", multiple=True, metavar="T", help="A topic of votes. Repeatable.")
-@option("--write-topic", metavar="T", help="A topic of streamrank's own, for posted events.")
-@option("--group", metavar="G", help="A consumer group to report offsets to, for lag tools.")
-@option("--skip-gaps", is_flag=True, help="Go on without records that Kafka has lost.")
-@option(
-    "--backfill",
-    multiple=True,
-    type=options.Unsplit(),
-    metavar="FILE",
-    help="Older events, to load once. Repeatable.",
-)
-@option("--skip-bad", is_flag=True, help="Leave out bad rows of a backfill, seed or catalogue.")
-@option("--host", metavar="ADDRESS", default="127.0.0.1", help="The address to listen on.")
-@options.port(DEFAULT_PORT)
-@option("--write-token", metavar="TOKEN", help="What writers must send. Needed off loopback.")
-@options.read_token
-@options.settings_of(Ranking, *options.INPUT_GROUPS)
-@kafka_flags.security_options
-def serve(scale: Scale, kafka: str | None, write_topic: str | None, **rest: Any) -> None:
+@options.config
+@options.scale(default=None)
+@options.settings_of(Consuming, Listening, Ranking, *options.INPUT_GROUPS, Login)
+def serve(config: str | None, **rest: Any) -> None:
     """Rank Kafka topics or posted events live, and answer over HTTP."""
-    import msgspec
+    from streamrank.cli.terminal import log_as_json
+    from streamrank.service.plan import Plan
+    from streamrank.settings.config import Config
+    from streamrank.web.server import run
 
-    from streamrank.core.scoring import Scoring
-    from streamrank.service.history import history_of
-    from streamrank.service.origin import Origin
-    from streamrank.service.run import Plan, run
-    from streamrank.service.server import Address
-
-    topics = [name.strip() for given in rest["topic"] for name in given.split(",") if name.strip()]
-    if kafka and not (topics or write_topic):
-        raise click.UsageError("--kafka needs a --topic")
-    if not kafka and (topics or write_topic or rest["group"]):
-        raise click.UsageError("--topic, --write-topic and --group need --kafka")
-    if write_topic in topics:
-        raise click.UsageError("--write-topic must be a topic of its own, and not a --topic")
-    ranking, inputs = options.given(Ranking, rest), options.inputs(rest)
-    Scoring(scale, Ranking(**ranking))  # A mistake here is not one of the state's.
-    history = history_of(rest["backfill"], inputs.totals, rest["skip_bad"])
-    origin = Origin.of(kafka, topics, write_topic, inputs.fields)
-    run(
-        Plan(
-            state=rest["state"],
-            origin=msgspec.structs.replace(origin, history=history),
-            scale=scale,
-            ranking=ranking,
-            catalogue=inputs.catalogue,
-            skip_bad=rest["skip_bad"],
-            address=Address(rest["host"], rest["port"], rest["read_token"], rest["write_token"]),
-            connection=kafka_flags.connection(kafka, rest) if kafka else None,
-            group=rest["group"],
-            skip_gaps=rest["skip_gaps"],
-        )
-    )
+    if rest["log_format"] == "json":
+        log_as_json()  # Already, in case the file is what fails.
+    file, given = Config.read(config), options.chosen(rest)
+    address = Listening.of(file.values(given))
+    if address.log_format == "json":
+        log_as_json()
+    run(Plan.of(file, given), address)
 
 
 @click.command()
-@state
+@option("--state", metavar="DIR", default=Consuming.state, help="The server's folder.")
+@options.config
 @option("--kafka", metavar="HOST:PORT", help="Brokers.  [default: those of the checkpoint]")
 @option("--format", type=click.Choice(["table", "json"], case_sensitive=False), default="table")
 @kafka_flags.security_options
-def audit(state: Path, kafka: str | None, **rest: Any) -> None:
+def audit(**rest: Any) -> None:
     """Recount the log up to the last checkpoint, and report any difference.
 
     The exit status is 1 if there is one. The server may be running.
@@ -96,8 +49,9 @@ def audit(state: Path, kafka: str | None, **rest: Any) -> None:
     from streamrank.service.audit import audit
     from streamrank.service.state import last_saved
 
-    saved = last_saved(state)
-    servers = saved.origin.kafka and (kafka or saved.origin.kafka)
+    rest = options.configured(rest)
+    saved = last_saved(Path(rest["state"]))
+    servers = saved.origin.kafka and (rest["kafka"] or saved.origin.kafka)
     report = asyncio.run(audit(saved, kafka_flags.connection(servers, rest) if servers else None))
     click.echo(json.dumps(report, indent=2) if rest["format"] == "json" else _told(report))
     sys.exit(not report["equal"])

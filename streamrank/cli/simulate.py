@@ -58,7 +58,7 @@ def simulate(
 def _send(batches: AsyncIterator[list["Vote"]], connection: "Connection", topic: str) -> None:
     from msgspec.json import encode
 
-    from streamrank.service.server import until_signalled
+    from streamrank.service.tasks import until_signalled
     from streamrank_consumers.kafka import writing
 
     async def send() -> None:

@@ -19,6 +19,19 @@ class Notices(logging.Handler):
         print(self.format(record), file=sys.stderr)
 
 
+def log_as_json() -> None:
+    """Make every notice, warning and error one line of JSON."""
+    from pythonjsonlogger.json import JsonFormatter
+
+    names = {"levelname": "level", "name": "logger"}
+    formatter = JsonFormatter(
+        ["levelname", "name", "message"], rename_fields=names, timestamp="time"
+    )
+    logging.captureWarnings(True)
+    for handler in logging.getLogger().handlers:
+        handler.setFormatter(formatter)
+
+
 @contextmanager
 def progress(paths: Sequence[str], label: str) -> Iterator[Callable[[int], None]]:
     """Yield a function that takes the bytes read. On a terminal, long work gets a bar."""

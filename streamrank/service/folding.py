@@ -120,5 +120,6 @@ class Folder:
             if monotonic() >= self._quiet_until:
                 self._quiet_until = monotonic() + _QUIET_SECONDS
                 row = min(decoded.rejects)
-                log.warning("rejected %s: %s", batch.where(row), decoded.rejects[row])
+                about = {"position": batch.where(row), "reason": decoded.rejects[row]}
+                log.warning("rejected %s: %s", *about.values(), extra={"event": "rejected"} | about)
         return decoded, next((row for row in found.rows[::-1] if row not in decoded.rejects), -1)

@@ -1,5 +1,6 @@
 """What a server's state was counted from. Going on from anything else would miscount."""
 
+from collections.abc import Iterable
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -32,7 +33,7 @@ class Origin(msgspec.Struct, frozen=True):
 
     @classmethod
     def of(
-        cls, kafka: str | None, topics: list[str], write_topic: str | None, fields: Fields
+        cls, kafka: str | None, topics: Iterable[str], write_topic: str | None, fields: Fields
     ) -> "Origin":
         given = asdict(fields) | {"where": sorted(fields.where)}
         return cls(kafka, tuple(sorted(set(topics))), write_topic, _given(given))

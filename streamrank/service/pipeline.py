@@ -5,6 +5,7 @@ and folds them, mostly outside the GIL.
 """
 
 import asyncio
+import logging
 import math
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -12,7 +13,7 @@ from contextlib import ExitStack, suppress
 from datetime import UTC, datetime
 from functools import partial
 from time import monotonic
-from typing import Any
+from typing import TypedDict
 
 from streamrank.core import jit
 from streamrank.ranker import Ranker
@@ -24,6 +25,23 @@ from streamrank_consumers.source import Source
 CATCHING_UP = "catching up"
 
 _BEHIND_SECONDS = 5
+
+log = logging.getLogger("streamrank")
+
+
+class Standing(TypedDict):
+    """How a board stands against its log. docs/serving.md explains each part."""
+
+    events: int
+    rejected: int
+    ignored: int
+    lag: int
+    caught_up: bool
+    stale: str | None
+    ready: bool
+    problem: str | None
+    history_from: datetime | None
+    gaps: list[str]
 
 
 class Pipeline:
@@ -43,14 +61,18 @@ class Pipeline:
 
     def unready(self) -> str | None:
         """Say why this board should get no traffic. An outage is none: all replicas share it."""
-        stale = self.stale() if math.isinf(self._caught_up_at) else None
-        outage = stale != CATCHING_UP and monotonic() - self._started_at > _BEHIND_SECONDS
-        return long_run(self._folder.progress.runs) or (None if outage else stale)
+        return long_run(self._folder.progress.runs) or self._starting()
 
-    def status(self) -> dict[str, Any]:
+    async def first_caught_up(self) -> None:
+        """Wait for the log's end, unless Kafka is out of touch."""
+        while self._starting():
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._moved.wait(), 1)
+
+    def status(self) -> Standing:
         position = (progress := self._folder.progress).position or Position()
         lag = self._source.lag(position)
-        since = position.history_from and datetime.fromtimestamp(position.history_from / 1000, UTC)
+        since = position.history_from
         return {
             "events": progress.events,
             "rejected": progress.rejected,
@@ -60,8 +82,8 @@ class Pipeline:
             "stale": self.stale(),
             "ready": not self.unready(),
             "problem": self.unready(),
-            "history_from": since,
-            "gaps": position.gaps,
+            "history_from": None if since is None else datetime.fromtimestamp(since / 1000, UTC),
+            "gaps": list(position.gaps),
         }
 
     async def shows(self, offsets: Mapping[tuple[str, int], int], seconds: float) -> bool:
@@ -85,11 +107,19 @@ class Pipeline:
                 folding.add_done_callback(partial(self._after_fold, last))
                 await asyncio.sleep(0)
 
+    def _starting(self) -> str | None:
+        stale = self.stale() if math.isinf(self._caught_up_at) else None
+        outage = stale != CATCHING_UP and monotonic() - self._started_at > _BEHIND_SECONDS
+        return None if outage else stale
+
     def _stop(self) -> None:
         self._stopped = True
         self._moved.set()
 
     def _after_fold(self, last: bool, done: object) -> None:
+        if last and math.isinf(self._caught_up_at) and (events := self._folder.progress.events):
+            about = {"event": "caught up", "events": events}
+            log.info("caught up, with %s events", f"{events:,}", extra=about)
         if last:
             self._caught_up_at = monotonic()
         self._moved.set()

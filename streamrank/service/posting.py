@@ -66,7 +66,9 @@ class Posting:
             offsets = await self._sink.append(records)
         except SourceError as error:
             if not self.error:
-                log.warning("%s; posts are refused meanwhile", error)
+                log.warning(
+                    "%s; posts are refused meanwhile", error, extra={"event": "post failed"}
+                )
             self.error = str(error)
             raise
         self.error = None

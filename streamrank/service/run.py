@@ -1,72 +1,109 @@
-"""`serve`, put together: restore, consume, answer and save."""
+"""A live board, put together: restore, consume and save."""
 
-from contextlib import AsyncExitStack
-from dataclasses import dataclass
+import asyncio
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
-from pathlib import Path
-from typing import Any
+from os import PathLike
+from typing import Any, NamedTuple
 
+from streamrank.errors import SettingError, StateError
+from streamrank.leaderboard import Leaderboard
 from streamrank.logs import Reading, read_catalogue
+from streamrank.ranker import Ranker
 from streamrank.scale import Scale
-from streamrank.service import server
+from streamrank.service import simulation
 from streamrank.service.catalogue import CatalogueWatch
-from streamrank.service.folding import Folder
-from streamrank.service.http import application
+from streamrank.service.folding import Folder, Progress
+from streamrank.service.live import Live
 from streamrank.service.origin import Origin
 from streamrank.service.pipeline import Pipeline
+from streamrank.service.plan import Plan
 from streamrank.service.posting import Posting
 from streamrank.service.saver import Saver
 from streamrank.service.state import LOCAL_LOG, locked, resume
-from streamrank.settings import CatalogueFields
-from streamrank_consumers.kafka import Connection, read_topics, report, write_topic
+from streamrank.service.tasks import Job, beside
+from streamrank.settings import Listening, Ranking
+from streamrank.settings.config import Config, of_board
+from streamrank_consumers.kafka import read_topics, report, write_topic
 from streamrank_consumers.local import local_log
 from streamrank_consumers.source import Sink, Source
 
 
-@dataclass(frozen=True)
-class Plan:
-    state: Path
-    origin: Origin
-    scale: Scale
-    ranking: dict[str, Any]
-    catalogue: CatalogueFields
-    skip_bad: bool
-    address: server.Address
-    connection: Connection | None = None
-    group: str | None = None
-    skip_gaps: bool = False
+@asynccontextmanager
+async def consume(
+    config: str | PathLike[str] | None = None, *, wait: bool = True, **settings: Any
+) -> AsyncIterator[Live]:
+    """Keep boards up to date inside this program, as `streamrank serve` does in its own.
+
+    The keywords are the settings of `serve`, and beat those in the `config` file. With `wait`, the
+    block begins once the boards have caught up. If consuming fails, the block raises the cause.
+    """
+    file, given = Config.read(config), Config.of(settings)
+    if unused := Listening.picked(given.top):
+        raise SettingError(f"{', '.join(unused)}: only `streamrank serve` answers over HTTP")
+    plan = Plan.of(Config(file.top, file.boards | given.boards), given.top)
+    with locked(plan.state):
+        async with following(plan, await asyncio.to_thread(restore, plan)) as live:
+            if wait:
+                await live.pipeline.first_caught_up()
+            yield live
 
 
-def run(plan: Plan) -> None:
-    """Serve until a signal or a failure."""
-    with locked(plan.state), server.listening(plan.address) as listener:
-        folder, saved = resume(plan.state, plan.origin, plan.scale, plan.ranking)
-        saver, watch = Saver(plan.state, folder, saved), _catalogue(plan, folder)
-        del saved  # Its arrays must go when the ranker outgrows them.
+class Restored(NamedTuple):
+    boards: dict[str, Leaderboard]
+    folder: Folder
+    saver: Saver
+    watch: CatalogueWatch | None
 
-        async def main() -> None:
-            async with AsyncExitStack() as stack:
-                source, sink = await _open_log(plan, folder, stack)
-                if folder.progress.position is None or plan.origin.history:
-                    saver.save()  # The scale and any history are on record before the first write.
-                stack.callback(saver.finish)  # Before the log is closed, which may hang.
-                pipeline = Pipeline(source, folder)
-                tasks: list[Any] = [pipeline.run, saver.run, *([watch.run] if watch else [])]
-                if plan.connection and plan.group:
-                    tasks.append(partial(report, plan.connection, plan.group, saver.position))
-                posting = None if sink is None else Posting(sink, folder)
-                app = application(pipeline, listener.guard, posting, saver.status)
-                await server.serve(app, listener, *tasks)
 
-        server.until_signalled(main())
+def restore(plan: Plan) -> Restored:
+    """Read the state, any history and any catalogue. The state folder must be locked."""
+    folder, saved = resume(plan.state, plan.origin, plan.scale, list(plan.boards.values()))
+    boards = {}
+    for name, settings in plan.boards.items():
+        try:
+            boards[name] = folder.ranker.read_only(settings)
+        except SettingError as error:
+            raise StateError(f"{plan.state}: {of_board(name, error)}, with a new --state") from None
+    return Restored(boards, folder, Saver(plan.state, folder, saved), _catalogue(plan, folder))
+
+
+@asynccontextmanager
+async def following(plan: Plan, restored: Restored) -> AsyncIterator[Live]:
+    """Consume the log until the block ends, and then save."""
+    boards, folder, saver, watch = restored
+    async with AsyncExitStack() as stack:
+        source, sink = await _open_log(plan, folder, stack)
+        if folder.progress.position is None or plan.origin.history:
+            saver.save()  # The scale and any history are on record before the first write.
+        stack.callback(saver.finish)  # Before the log is closed, which may hang.
+        pipeline = Pipeline(source, folder)
+        jobs: list[Job] = [pipeline.run, saver.run, *([watch.run] if watch else [])]
+        if plan.connection and plan.consuming.group:
+            jobs.append(partial(report, plan.connection, plan.consuming.group, saver.position))
+        async with beside(*jobs):
+            yield Live(boards, pipeline, None if sink is None else Posting(sink, folder), saver)
+
+
+@asynccontextmanager
+async def simulated(boards: Mapping[str, Ranking]) -> AsyncIterator[Live]:
+    """Follow made-up votes, and keep nothing."""
+    source, ranker = simulation.Simulation(), Ranker.counting_for(Scale(1, 5), [*boards.values()])
+    ranker.set_catalogue(**source.catalogue())
+    origin = Origin(None, (simulation.TOPIC,), None, {})
+    pipeline = Pipeline(source, Folder(ranker, origin, Progress()))
+    async with beside(pipeline.run):
+        yield Live({name: ranker.read_only(each) for name, each in boards.items()}, pipeline)
 
 
 def _catalogue(plan: Plan, folder: Folder) -> CatalogueWatch | None:
     if not plan.catalogue.catalogue:
         folder.ranker.fold_catalogue(None)
         return None
-    watch = CatalogueWatch(plan.catalogue, folder.ranker, plan.skip_bad)
-    folder.ranker.fold_catalogue(read_catalogue(plan.catalogue, Reading(skip_bad=plan.skip_bad)))
+    skip_bad = plan.consuming.skip_bad
+    watch = CatalogueWatch(plan.catalogue, folder.ranker, skip_bad)
+    folder.ranker.fold_catalogue(read_catalogue(plan.catalogue, Reading(skip_bad=skip_bad)))
     return watch
 
 
@@ -77,7 +114,8 @@ async def _open_log(
     if plan.connection is None:
         local = await enter(local_log(plan.state / LOCAL_LOG, start))
         return local, local
-    source = await enter(read_topics(plan.connection, origin.all_topics, start, plan.skip_gaps))
+    skip_gaps = plan.consuming.skip_gaps
+    source = await enter(read_topics(plan.connection, origin.all_topics, start, skip_gaps))
     if origin.write_topic is None:
         return source, None
     return source, await enter(write_topic(plan.connection, origin.write_topic))

@@ -10,7 +10,7 @@ import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 from streamrank.checkpoint import checkpoints_in, next_checkpoint, write_checkpoint
 from streamrank.errors import StateError
@@ -24,6 +24,14 @@ _PAUSE_PER_COST = 20
 _IDLE_SECONDS = 60  # How often to save when only the position has moved.
 
 log = logging.getLogger("streamrank")
+
+
+class Saving(TypedDict):
+    """The last checkpoint's events and its age in seconds, and why the latest try failed."""
+
+    events: int | None
+    age: float | None
+    error: str | None
 
 
 class Saver:
@@ -40,9 +48,10 @@ class Saver:
         """Return the position that a restart would go on from."""
         return (self._saved and self._saved.position) or Position()
 
-    def status(self) -> dict[str, Any]:
+    def status(self) -> Saving:
         age = self._saved_at and round(time.time() - self._saved_at, 3)
-        return {"events": self._saved and self._saved.events, "age": age, "error": self._error}
+        events = self._saved.events if self._saved else None
+        return {"events": events, "age": age, "error": self._error}
 
     async def run(self) -> None:
         await asyncio.gather(_spaced(self._save_if_due), _spaced(self._write_letters))
@@ -79,7 +88,8 @@ class Saver:
             return self.save()
         except (StateError, OSError, MemoryError) as error:
             if self._error is None:
-                log.warning("%s; the log holds the votes meanwhile, and this is tried again", error)
+                notice = "%s; the log holds the votes meanwhile, and this is tried again"
+                log.warning(notice, error, extra={"event": "checkpoint failed"})
             self._error = str(error) or "out of memory"
             return time.monotonic() - start
 

@@ -1,10 +1,10 @@
 """A server's state folder: its lock, and what to go on from."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 from filelock import FileLock, Timeout
@@ -70,7 +70,7 @@ def last_saved(folder: Path) -> Saved:
 
 
 def resume(
-    folder: Path, origin: Origin, scale: Scale, ranking: dict[str, Any]
+    folder: Path, origin: Origin, scale: Scale, boards: Sequence[Ranking]
 ) -> tuple[Folder, Saved | None]:
     """Go on from the folder's last checkpoint, or start afresh if it never had one.
 
@@ -83,12 +83,15 @@ def resume(
     if saved is None:
         if origin.kafka and posted:
             raise mismatch(folder, "the local log (no --kafka)", "--kafka")
-        ranker, progress, letters = Ranker(scale, **ranking), Progress(), DeadLetters()
+        ranker, progress, letters = Ranker.counting_for(scale, boards), Progress(), DeadLetters()
     else:
         origin.check_follows(saved.origin, folder)
-        ranker, progress = _restored(saved, scale, ranking), saved.progress
+        ranker, progress = _restored(saved, scale, boards[0]), saved.progress
         letters = DeadLetters(saved.state["server"]["rejects"].tobytes())
-        log.info("going on from %s, with %s events", saved.path, f"{progress.events:,}")
+        about = {"event": "restored", "checkpoint": str(saved.path), "events": progress.events}
+        log.info(
+            "going on from %s, with %s events", saved.path, f"{progress.events:,}", extra=about
+        )
         if history:
             _check_history(history, saved)
         if saved.origin.history:
@@ -98,12 +101,12 @@ def resume(
     return Folder(ranker, origin, progress, letters), saved
 
 
-def _restored(saved: Saved, scale: Scale, ranking: dict[str, Any]) -> Ranker:
+def _restored(saved: Saved, scale: Scale, ranking: Ranking) -> Ranker:
     folder, was = saved.path.parent, Scale.parse(saved.state["store"]["scale"])
     if was != scale:
         raise mismatch(folder, f"--scale {was}", f"--scale {scale}")
     try:
-        return Ranker.restored(saved.state, Ranking(**ranking))
+        return Ranker.restored(saved.state, ranking)
     except SettingError as error:
         raise StateError(f"{folder}: {error}, with a new --state") from None
 

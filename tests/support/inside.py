@@ -5,19 +5,21 @@ import json
 
 import pytest
 
-from streamrank.scale import Scale
-from streamrank.service import run, server
-from streamrank.service.origin import Origin
-from streamrank.settings import CatalogueFields, Fields
+from streamrank import consume
+from streamrank.service.saver import Saver
+from streamrank.web.app import App
+from streamrank.web.guard import Guard
+from streamrank.web.site import Site
 from streamrank_consumers.local import TOPIC
 from streamrank_consumers.position import Position
 from tests.support.programs import Server
 
 
 class Inside(Server):
-    def __init__(self, app, pipeline, saver):
-        self._app, self._pipeline, self._loop = app, pipeline, asyncio.get_running_loop()
-        self.save = saver._save_if_due  # What its timer calls.
+    def __init__(self, live):
+        self._app, self._pipeline = App(Site(live), Guard()), live.pipeline
+        self._loop = asyncio.get_running_loop()
+        self.save = live._saver._save_if_due  # What its timer calls.
 
     def request(self, path, body=None):
         route, _, query = path.partition("?")
@@ -45,17 +47,10 @@ class Inside(Server):
 def serve(state, script):
     """Start on a local log, call `script` with the server, and stop."""
 
-    async def scripted(app, listener, consume, save):
-        consuming = asyncio.create_task(consume())
-        try:
-            await asyncio.to_thread(script, Inside(app, consume.__self__, save.__self__))
-        finally:
-            consuming.cancel()
-            await asyncio.wait([consuming])
-        assert consuming.cancelled(), consuming.exception()
+    async def scripted():
+        async with consume(scale="1:5", state=state, wait=False) as live:
+            await asyncio.to_thread(script, Inside(live))
 
-    origin, address = Origin.of(None, [], None, Fields()), server.Address("127.0.0.1", 0)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(server, "serve", scripted)
-        patch.setattr(server, "until_signalled", asyncio.run)
-        run.run(run.Plan(state, origin, Scale.parse("1:5"), {}, CatalogueFields(), False, address))
+        patch.setattr(Saver, "run", lambda self: asyncio.sleep(0))
+        asyncio.run(scripted())

@@ -101,7 +101,7 @@ class _Topics:
                 " or a new --state to rebuild the board from what remains"
             )
         for loss in losses:
-            log.warning("skipping a gap: %s", loss)
+            log.warning("skipping a gap: %s", loss, extra={"event": "gap"})
         for topic in self._topics:
             if not self._grace and topic not in link.found.tombstone_life:
                 log.warning("cannot read the settings of %s, to see whether it is compacted", topic)
@@ -126,14 +126,14 @@ class _Topics:
                     self._ends = link.ends
                     if self._trouble and link.has_answered():
                         if self._wait:
-                            log.info("in touch with Kafka again")
+                            log.info("in touch with Kafka again", extra={"event": "kafka up"})
                         self._trouble, self._wait = None, 0
                     return poll
             except LossError:
                 raise
             except SourceError as error:
                 if str(error) != self._trouble:
-                    log.warning("%s; trying again", error)
+                    log.warning("%s; trying again", error, extra={"event": "kafka down"})
                 self._trouble = str(error)
                 self._wait = min(self._wait * 2 or _FIRST_WAIT_SECONDS, _LONGEST_WAIT_SECONDS)
             await self._disconnect()

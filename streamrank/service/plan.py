@@ -1,0 +1,63 @@
+"""What a live board is to do, from its settings."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import msgspec
+
+from streamrank.core.scoring import Scoring, store_for
+from streamrank.errors import SettingError
+from streamrank.scale import Scale
+from streamrank.service.history import history_of
+from streamrank.service.origin import Origin
+from streamrank.settings import CatalogueFields, Consuming, Inputs, Login, Ranking
+from streamrank.settings.config import Config, of_board
+from streamrank_consumers.kafka import Connection
+
+
+@dataclass(frozen=True)
+class Plan:
+    scale: Scale
+    boards: dict[str, Ranking]
+    consuming: Consuming
+    origin: Origin
+    catalogue: CatalogueFields
+    connection: Connection | None
+
+    @classmethod
+    def of(cls, config: Config, given: Mapping[str, Any]) -> Self:
+        """Check all that can be checked without the state or the log. `given` beats `config`."""
+        values = config.values(given)
+        if not values.get("scale"):
+            raise SettingError("a live board needs its --scale, such as 1:5, 0:100 or binary")
+        scale, boards = Scale.parse(values["scale"]), config.rankings(given)
+        _check_together(scale, boards)
+        log, inputs = Consuming.of(values), Inputs.of(values)
+        origin = Origin.of(log.kafka, log.topic, log.write_topic, inputs.fields)
+        history = history_of(log.backfill, inputs.totals, log.skip_bad)
+        origin = msgspec.structs.replace(origin, history=history)
+        connection = Connection(log.kafka, **Login.of(values).keywords()) if log.kafka else None
+        return cls(scale, boards, log, origin, inputs.catalogue, connection)
+
+    @property
+    def state(self) -> Path:
+        return Path(self.consuming.state)
+
+
+def _check_together(scale: Scale, boards: dict[str, Ranking]) -> None:
+    scorings = {}
+    for name, settings in boards.items():
+        try:
+            scorings[name] = Scoring(scale, settings)
+        except SettingError as error:
+            raise of_board(name, error) from None
+    store = store_for(scale, list(boards.values()))
+    for name, scoring in scorings.items():
+        try:
+            scoring.check_counts_suffice(store.positive_above, store.tallies.levels)
+        except SettingError:
+            raise SettingError(
+                f"board {name}: all boards share one positive_above, and one number of level_values"
+            ) from None

@@ -1,0 +1,81 @@
+"""Where each kind of input keeps its parts."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+from streamrank.errors import SettingError
+from streamrank.settings.group import Group, setting
+
+
+@dataclass(frozen=True)
+class Fields(Group):
+    """Where a record keeps each part of an event: a name, a dotted path or a column number."""
+
+    item: str | None = setting(None, "FIELD", "What is rated.")
+    rating: str | None = setting(None, "FIELD", "The rating.")
+    user: str | None = setting(None, "FIELD", "Who voted; `none` counts every event.")
+    vote_id: str | None = setting(None, "FIELD", "A vote's own id, to key votes by.")
+    time: str | None = setting(None, "FIELD", "When the vote was cast; `none` ignores it.")
+    category: str | None = setting(None, "FIELD", "The item's categories; `none` ignores them.")
+    op: str | None = setting(None, "FIELD", "The field that says vote or retract.")
+    where: tuple[str, ...] = setting((), "FIELD=VALUE", "Ignore other records. Repeatable.")
+
+
+@dataclass(frozen=True)
+class TotalFields(Group):
+    """The columns of a table of totals, and how such a table seeds a log."""
+
+    count: str | None = setting(None, "FIELD", "Totals: the number of votes.")
+    positive: str | None = setting(None, "FIELD", "Totals: upvotes; with --count or --negative.")
+    negative: str | None = setting(None, "FIELD", "Totals: downvotes.")
+    sum: str | None = setting(None, "FIELD", "Totals: the sum of the ratings; with --count.")
+    mean: str | None = setting(None, "FIELD", "Totals: the mean rating; with --count.")
+    levels: str | None = setting(None, "A,B,...", "Totals: the votes per level, worst first.")
+    seed: str | None = setting(None, "FILE", "Start from these totals, and add the log's votes.")
+    seed_item: str | None = setting(None, "FIELD", "The seed's column of items.")
+    cut_off: str | None = setting(
+        None,
+        "TIME|none",
+        "The seed or backfill holds the votes up to this time; `none` if it has none of the log's.",
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.seed and not self.cut_off:
+            raise SettingError(
+                "--seed needs --cut-off: the time of the last vote that it holds, or none if it "
+                "holds no vote of the log"
+            )
+        if self.seed_item and not self.seed:
+            raise SettingError("--seed-item needs --seed")
+
+    @property
+    def columns(self) -> dict[str, str]:
+        """The columns that are named, by setting."""
+        kinds = "count", "positive", "negative", "sum", "mean", "levels"
+        return {kind: name for kind in kinds if (name := getattr(self, kind))}
+
+
+@dataclass(frozen=True)
+class CatalogueFields(Group):
+    """A file that describes items, and its columns."""
+
+    catalogue: str | None = setting(None, "FILE", "Items' names, categories and availability.")
+    catalogue_item: str | None = setting(None, "FIELD", "Its column of items.")
+    catalogue_name: str | None = setting(None, "FIELD", "Its column of names, or `none`.")
+    catalogue_category: str | None = setting(None, "FIELD", "Its categories, or `none`.")
+    catalogue_available: str | None = setting(None, "FIELD", "Its availability, or `none`.")
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """The columns of each kind of input."""
+
+    fields: Fields
+    totals: TotalFields
+    catalogue: CatalogueFields
+
+    @classmethod
+    def of(cls, values: Mapping[str, Any]) -> Self:
+        return cls(Fields.of(values), TotalFields.of(values), CatalogueFields.of(values))
