@@ -2,9 +2,9 @@
 
 import argparse
 
-from benchmarks import live, methods, reads, replay
+from benchmarks import live, methods, reads, replay, web
 
-PARTS = {"replay": replay, "reads": reads, "live": live, "methods": methods}
+PARTS = {"replay": replay, "reads": reads, "live": live, "web": web, "methods": methods}
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("--only", choices=PARTS, action="append")

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import tempfile
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from time import perf_counter, sleep
@@ -44,12 +45,19 @@ def streamrank(cluster, topic, events, program=STREAMRANK):
         return perf_counter() - start, board
 
 
-def measure(events, runs):
+@contextmanager
+def full_topic(events):
+    """Give a broker, a topic that holds the log, and the log's final prior."""
     paths = workload.files(events)
     prior = timed("benchmarks.duckdb_query", paths["parquet"])[1]["prior"]
     with tempfile.TemporaryDirectory() as folder, real_broker(Path(folder), heap="1g") as cluster:
         topic = cluster.topic(partitions=4)
         java("load", cluster.address, topic, paths["jsonl"])
+        yield cluster, topic, prior
+
+
+def measure(events, runs):
+    with full_topic(events) as (cluster, topic, prior):
         contestants = {
             "streamrank": partial(streamrank, cluster, topic, events),
             "streamrank, saving nothing": partial(streamrank, cluster, topic, events, UNSAVED),

@@ -7,19 +7,32 @@ def leaders(document):
     return [(row["item"], row["votes"]) for row in document["rows"]]
 
 
-def race(work, count, unit, contestants, runs):
-    """Each contestant does `count` units of work, and returns its seconds and its top 10."""
-    seconds, boards = {name: [] for name in contestants}, []
+def in_turn(contestants, runs):
+    """Call each contestant `runs` times, and return the results by its name."""
+    results = {name: [] for name in contestants}
     for _ in range(runs):
         for name, contestant in contestants.items():
-            took, board = contestant()
-            boards.append(board)
-            if board != boards[0]:
-                raise SystemExit(f"{work}: {name} disagrees: {board} against {boards[0]}")
-            seconds[name].append(took)
-    ours = median(seconds["streamrank"])
-    for name, times in seconds.items():
-        rate, slowest, fastest = (count / took for took in (median(times), max(times), min(times)))
-        ratio = "" if name == "streamrank" else f"{median(times) / ours:.2f}x"
-        cells = work, name, f"{rate:,.0f} {unit}/s", f"{slowest:,.0f} to {fastest:,.0f}", ratio
-        print("|", " | ".join(cells), "|", flush=True)
+            results[name].append(contestant())
+    return results
+
+
+def race(work, count, unit, contestants, runs):
+    """Each contestant does `count` units of work, and returns its seconds and its top 10."""
+    results = in_turn(contestants, runs)
+    _, expected = results["streamrank"][0]
+    for name, outcomes in results.items():
+        for _, board in outcomes:
+            if board != expected:
+                raise SystemExit(f"{work}: {name} disagrees: {board} against {expected}")
+    rates = {name: [count / took for took, _ in outcomes] for name, outcomes in results.items()}
+    report(work, f"{unit}/s", rates)
+
+
+def report(work, unit, figures, delays=False):
+    """Print a row for each contestant. Its figures are rates, or else `delays`."""
+    ours, form = median(figures["streamrank"]), ",.1f" if delays else ",.0f"
+    for name, values in figures.items():
+        middle, spread = median(values), f"{min(values):{form}} to {max(values):{form}}"
+        speed = middle / ours if delays else ours / middle
+        ratio = "" if name == "streamrank" else f"{speed:.2f}x"
+        print(f"| {work} | {name} | {middle:{form}} {unit} | {spread} | {ratio} |", flush=True)
