@@ -1,9 +1,10 @@
 """Every read of a board."""
 
 from collections.abc import AsyncIterator
-from numbers import Integral, Real
 from time import monotonic
 from typing import Any, Self
+
+import numpy as np
 
 from streamrank.core.changes import Update
 from streamrank.core.events import Texts
@@ -210,7 +211,7 @@ class Leaderboard:
 
 
 def _whole(number: Any, name: str) -> int:
-    if isinstance(number, bool) or not isinstance(number, int | Integral):
+    if isinstance(number, bool) or not isinstance(number, int | np.integer):
         raise SettingError(f"{name} must be a whole number, not {number!r}")
     if number < 0:
         raise SettingError(f"{name} must not be negative; it is {number}")
@@ -220,7 +221,7 @@ def _whole(number: Any, name: str) -> int:
 def _chance(interval: Any) -> float | None:
     if interval is None:
         return None
-    if not (isinstance(interval, Real) and 0 < float(interval) < 1):
+    if not (isinstance(interval, Real) and 1e-9 < float(interval) < 1 - 1e-9):
         raise SettingError(f"interval must be above 0 and below 1, such as 0.95, not {interval!r}")
     return float(interval)
 

@@ -95,6 +95,7 @@ def test_any_id_works_in_a_url(filled, item):
         (f"{BOARD}/around", 400, "item is missing"),
         (f"{BOARD}/around?item=A&category=odd", 404, "not in this category"),
         (f"{BOARD}/explain?item=Z", 404, "no live vote"),
+        pytest.param(f"{BOARD}/items?" + "item=A&" * 10**4, 400, "POST a long", id="long"),
         (f"{BOARD}/changes?n=1001", 400, "n must be"),
     ],
 )
@@ -102,6 +103,13 @@ def test_an_error_is_json_and_names_its_cause(filled, path, code, cause):
     status, reply = filled[0].request(path)
     assert (status, list(reply)) == (code, ["error"])
     assert cause in reply["error"]
+
+
+def test_endless_headers_are_cut_off(filled):
+    connection = connect(filled[0])
+    connection.connect()
+    with pytest.raises(ConnectionError):
+        connection.sock.sendall(b"GET / HTTP/1.1\r\nx: " + b"x" * (64 << 20))
 
 
 def test_an_offset_is_live_and_a_cursor_is_not(server):

@@ -74,7 +74,7 @@ class App:
         self, request: Request, endpoint: Endpoint, in_path: dict[str, str], key: Any
     ) -> _Call:
         board = self._board(in_path.pop("board")) if "board" in in_path else None
-        pairs: list[tuple[str, Any]] = [*in_path.items(), *_in_query(key[2])]
+        pairs: list[tuple[str, Any]] = [*in_path.items(), *_in_query(key[2], endpoint)]
         if posted := key[0] == "POST" and endpoint.takes_json:
             pairs += _in_body(await body_of(request, LARGEST_QUERY))
         call = _Call(endpoint, endpoint.parse(pairs), board)
@@ -119,11 +119,12 @@ def _find(method: str, path: str) -> tuple[Endpoint, dict[str, str]]:
     raise HTTPException(404, f"there is no route {shown(path)}; /openapi.json lists them")
 
 
-def _in_query(query: bytes) -> list[tuple[str, str]]:
+def _in_query(query: bytes, endpoint: Endpoint) -> list[tuple[str, Any]]:
     try:
-        return parse_qsl(query.decode(), keep_blank_values=True, errors="strict") if query else []
+        pairs = parse_qsl(query.decode(), keep_blank_values=True, errors="strict") if query else []
     except UnicodeDecodeError:
         raise HTTPException(400, "the query is not percent-encoded UTF-8") from None
+    return [(name, [value] if name in endpoint.lists else value) for name, value in pairs]
 
 
 def _in_body(body: bytes) -> list[tuple[str, Any]]:

@@ -38,10 +38,6 @@ class Argument(NamedTuple):
     def required(self) -> bool:
         return self.default is inspect.Parameter.empty
 
-    @property
-    def repeats(self) -> bool:
-        return get_origin(get_args(self.kind)[0]) is list
-
     def parsed(self, name: str, given: Any) -> Any:
         try:
             return msgspec.convert(given, self.kind, strict=False)
@@ -71,6 +67,8 @@ class Endpoint:
             for each in parameters
             if each.name not in self.wants
         }
+        kinds = {name: get_args(each.kind)[0] for name, each in self.arguments.items()}
+        self.lists = {name for name, kind in kinds.items() if get_origin(kind) is list}
         self.waits = inspect.iscoroutinefunction(self.function)
         self.takes_json = "POST" in self.methods and "GET" in self.methods
 
@@ -78,12 +76,12 @@ class Endpoint:
         """Check a request's arguments. A misspelt one must not quietly give another answer."""
         given: dict[str, Any] = {}
         for name, value in pairs:
-            if (argument := self.arguments.get(name)) is None:
+            if name not in self.arguments:
                 if name != "_":  # What scripts add to get past a cache.
                     known = ", ".join(self.arguments) or "none"
                     raise HTTPException(400, f"there is no parameter {shown(name)}; it has {known}")
-            elif argument.repeats:
-                given.setdefault(name, []).extend(value if isinstance(value, list) else [value])
+            elif name in self.lists and isinstance(value, list):
+                given.setdefault(name, []).extend(value)
             elif name in given:
                 raise HTTPException(400, f"{name} is given twice")
             else:

@@ -17,11 +17,13 @@ _EVENT = {
     "type": "object",
     "description": "Other names are recognised, or mapped by the server's settings.",
     "properties": {
-        **{name: {"type": ["string", "integer"]} for name in ("item", "user", "vote_id")},
-        "rating": {"type": ["number", "string", "boolean"]},
-        "time": {"type": ["string", "number"], "description": "ISO 8601, or epoch time."},
-        "category": {"type": ["string", "array"], "items": {"type": "string"}},
-        "op": {"type": "string", "examples": ["vote", "retract"]},
+        "item": {"description": "Text or an integer, as are all ids."},
+        "rating": {"description": "A number on the scale; if binary, also up or down."},
+        "user": {"description": "A later vote by this user on this item replaces this one."},
+        "vote_id": {"description": "The vote's key, if the server has `vote_id` set."},
+        "time": {"description": "ISO 8601, or epoch time."},
+        "category": {"description": "A name, or a list of them."},
+        "op": {"description": "`vote`, the default, or `retract`."},
     },
     "examples": [{"item": "kettle", "user": "ada", "rating": 5}],
 }

@@ -34,7 +34,7 @@ FewRows = Annotated[int, _whole(LONGEST_FOLLOWED, "How many rows.")]
 Offset = Annotated[int, _whole(2**31 - 1, "How many rows of the live board to skip.")]
 Item = Annotated[str, Meta(min_length=1, title="an item's id")]
 Items = Annotated[
-    list[str | int],
+    list[Annotated[str, Meta(min_length=1)] | int],
     Meta(min_length=1, max_length=LARGEST_PAGE, title=f"1 to {LARGEST_PAGE} ids"),
 ]
 Category = Annotated[str, Meta(min_length=1, title="a name", description="Only this category.")]

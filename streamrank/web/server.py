@@ -19,6 +19,7 @@ from streamrank.service.tasks import beside, until_signalled
 from streamrank.settings import Listening
 from streamrank.web.app import App
 from streamrank.web.guard import Guard
+from streamrank.web.protocol import Protocol
 from streamrank.web.site import Site
 
 log = logging.getLogger("streamrank")
@@ -61,6 +62,7 @@ async def serve(live: Live, listener: Listener) -> None:
     site = Site(live)
     config = uvicorn.Config(
         App(site, listener.guard),
+        http=Protocol,
         log_config=None,
         access_log=False,
         lifespan="off",
