@@ -221,7 +221,7 @@ def _whole(number: Any, name: str) -> int:
 def _chance(interval: Any) -> float | None:
     if interval is None:
         return None
-    if not (isinstance(interval, Real) and 1e-9 < float(interval) < 1 - 1e-9):
+    if not (isinstance(interval, float | np.floating) and 1e-9 < float(interval) < 1 - 1e-9):
         raise SettingError(f"interval must be above 0 and below 1, such as 0.95, not {interval!r}")
     return float(interval)
 

@@ -12,6 +12,10 @@ def order(ranker):
     return [(row.rank, row.item) for row in ranker.top(100)]
 
 
+def items(rows):
+    return "".join(row.item for row in rows)
+
+
 def test_moving_prior():
     ranker = ranked({"A": [5], "B": [5, 5, 4]}, prior_weight=2)
     assert [(r.item, round(r.score, 3)) for r in ranker.top(2)] == [("A", 4.833), ("B", 4.7)]
@@ -76,6 +80,36 @@ def test_ties_share_a_rank():
     ranker = ranked({"d": [99], "c": [100], "b": [100], "a": [101]}, (0, 200), method="mean")
     assert order(ranker) == [(1, "a"), (2, "b"), (2, "c"), (4, "d")]
     assert [row.rank for row in ranker.top(2, offset=2)] == [2, 4]
+    found = ranker.look_up_many(list("abcd"))
+    assert [(f.row.rank, f.percentile) for f in found] == [(1, 100), (2, 75), (2, 75), (4, 25)]
+    assert [(r.rank, r.item) for r in ranker.bottom()] == [(1, "d"), (2, "b"), (2, "c"), (4, "a")]
+
+
+def test_a_cursor_goes_on_where_it_was_when_an_item_jumps_ahead():
+    ranker = ranked({"A": [4], "B": [3], "C": [2]})
+    first = ranker.scroll(1)
+    ranker.vote_many(["C"] * 20, [5] * 20)
+    second = ranker.scroll(1, first.next)
+    third = ranker.scroll(1, second.next)
+    assert (items(first.rows + second.rows + third.rows), third.next) == ("ABC", None)
+    assert items(ranker.top()) == "CAB"
+
+
+def test_an_item_s_own_rank_agrees_with_the_list():
+    ranker = Ranker((1, 5))
+    ranker.vote_many(["A", "A", "B"], [5, 5, 4], users=["u1", "u1", "u2"])
+    assert (ranker.get("B"), ranker.get("B").rank, ranker.page().items) == (ranker.top()[1], 2, 2)
+
+
+@pytest.mark.parametrize("item", "ABC")
+def test_neighbours_shift_at_an_edge(item):
+    assert items(ranked({"A": [5], "B": [4], "C": [3]}).around(item, 3).rows) == "ABC"
+
+
+def test_the_worst_of_a_bound_s_board_goes_by_the_upper_bound():
+    ranker = ranked({"A": [0], "B": [1] * 2 + [0] * 18}, "binary", method="wilson")
+    assert (items(ranker.top()), items(ranker.bottom())) == ("BA", "BA")
+    assert [row.score for row in ranker.bottom()] == pytest.approx([0.301034, 0.793451], abs=1e-6)
 
 
 def test_sums_do_not_depend_on_order():

@@ -149,4 +149,4 @@ def test_a_category_can_be_read_before_it_exists_and_after_it_empties():
     ranker.vote("B", 1, user="u1", category="books")
     assert [row.item for row in ranker.top(category="books")] == ["B"]
     ranker.retract("B", user="u1")
-    assert (ranker.page(category="books"), ranker.categories()) == (empty, [])
+    assert (ranker.page(category="books"), ranker.categories()) == (empty._replace(version=3), [])

@@ -66,7 +66,7 @@ def test_counts_per_level_serve_every_method(settings):
     seeded.seed(ratings, levels=[[own.count(star) for own in ratings.values()] for star in STARS])
     for event in events:
         cast(voted, event)
-    assert seeded.page(100) == voted.page(100)
+    assert seeded.page(100) == voted.page(100)._replace(version=seeded.version)
 
 
 @pytest.mark.parametrize(
@@ -131,7 +131,7 @@ def test_retracting_a_vote_that_the_seed_lacks_leaves_no_negative_item():
     expected = ranker.page()
     ranker.vote("A", 1, user="u", time=5)
     ranker.retract("A", user="u", time=10)
-    assert ranker.page() == expected
+    assert ranker.page() == expected._replace(version=ranker.version)
 
 
 @pytest.mark.parametrize(

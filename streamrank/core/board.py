@@ -1,32 +1,48 @@
 """The order of all items, or of a category. Every read equals a recount under the given prior.
 
 A read re-scores into the head the items that changed since the last one, and the head corrects for
-the prior's drift. When it cannot, the board is refreshed from a full scan.
+the prior's drift. When it cannot, the board is refreshed from a full scan. Ranks and deep pages
+come from groups of tied items, or from a scan where those would save little.
 """
 
 import numpy as np
 
-from streamrank.core.arrays import Floats, Int32s
+from streamrank.core.arrays import Bools, Floats, Int32s
+from streamrank.core.groups import Groups
 from streamrank.core.head import Head
+from streamrank.core.members import IdOrder
 from streamrank.core.methods import Method
 from streamrank.core.results import Prior, Row
 from streamrank.core.scan import Scan
 from streamrank.core.store import Store
+from streamrank.core.tallies import Stats
 
 HEAD_SIZE = 128
 """The fewest items that a refresh puts in the head."""
 
 DEEPEST = 2048
-"""A page that ends below this place is read from a scan, and does not enlarge the head."""
+"""A page that ends below this place is never read from the head, and does not enlarge it."""
+
+SHALLOW = 100
+"""A page that starts below this place is read from groups, if the board has them."""
+
+GROUPED = 10_000
+"""The fewest items that are worth grouping."""
+
+ITEMS_PER_GROUP = 4
+"""With fewer than this on average, a scan is about as quick."""
 
 _SMALL = 8  # A category with fewer items than so many heads is scanned: heads take memory.
+_NARROW = 32  # Groups take memory for every id, so a category needs one id in so many.
 _SCANS_PER_MOVE = 256  # About this many items can be scanned in the time of one move in the head.
 
 
 class Board:
     """Orders the available items that have at least `min_votes` votes. Built when first read."""
 
-    def __init__(self, store: Store, method: Method, min_votes: float, category: int) -> None:
+    def __init__(
+        self, store: Store, method: Method, min_votes: float, category: int, ids: IdOrder
+    ) -> None:
         """`category` is a number, or 0 for all items."""
         self._store, self._method, self._category = store, method, category
         self._min_votes = max(min_votes, 1)
@@ -34,6 +50,9 @@ class Board:
         self._head: Head | None = None
         self._position = 0  # Of the head, in the store's journal.
         self._last_scan: tuple[int, Prior, Scan] | None = None
+        self._ids = ids
+        self._groups: Groups | None = None
+        self._group_at = 0  # The position in the journal from which to try grouping again.
 
     def refresh(self, prior: Prior) -> None:
         """Have the next read re-key the board under `prior`, unless it is keyed so already."""
@@ -41,10 +60,12 @@ class Board:
             self._head = None
 
     def page(self, start: int, stop: int, prior: Prior) -> list[Row]:
-        """Return places `start` to `stop`, from 0: in O(changes + stop), or O(items) if deep."""
+        """Return places `start` to `stop`, counted from 0."""
         stop = min(stop, self._store.items.count)
         if start >= stop:
             return []
+        if start > SHALLOW and (groups := self._grouped(prior)):
+            return groups.places(start, stop).rows(self._store.items)
         if stop <= DEEPEST and (not self._category or self._items() >= _SMALL * HEAD_SIZE):
             if 2 * stop > self._size:
                 self._size = 2 * stop
@@ -55,11 +76,11 @@ class Board:
             if rows is not None:
                 return rows[start:]
             self._size = min(2 * self._size, 2 * DEEPEST)  # Scores are too close for its keys.
-        return self.order(prior).places(start, stop).rows(self._store.items)
+        return self.scan(prior).places(start, stop).rows(self._store.items)
 
-    def order(self, prior: Prior) -> Scan:
-        """Return the whole board, for a rank or a deep page. It is valid until the next write."""
-        return self._scan(prior)
+    def order(self, prior: Prior) -> Groups | Scan:
+        """Return the whole board, to find an item in. It is valid until the next write."""
+        return self._grouped(prior) or self.scan(prior)
 
     def why_off(self, slot: int) -> str | None:
         """Say why an item is not on the board, if it is not. An unknown one has the slot -1."""
@@ -72,7 +93,7 @@ class Board:
             return "unavailable"
         return "not enough votes" if store.tallies.votes(slot) < self._min_votes else None
 
-    def _scan(self, prior: Prior) -> Scan:
+    def scan(self, prior: Prior) -> Scan:
         """Score every item, in O(items), unless nothing has changed since the last time."""
         store = self._store
         if self._last_scan is None or self._last_scan[:2] != (store.writes, prior):
@@ -85,6 +106,20 @@ class Board:
 
     def _items(self) -> int:
         return self._store.sums.items(self._category)
+
+    def _grouped(self, prior: Prior) -> Groups | None:
+        store, items = self._store, self._items()
+        too_few = items < GROUPED or items * _NARROW < store.items.count
+        if too_few or store.changes.position < self._group_at:
+            return None
+        groups = self._groups or Groups(store, self._method, self._off, self._ids)
+        self._groups = None  # A user's curve may raise an error half way.
+        if not groups.catch_up(most=items // ITEMS_PER_GROUP):
+            self._group_at = store.changes.position + items
+            return None
+        groups.score(prior)
+        self._groups = groups
+        return groups
 
     def _catch_up(self) -> None:
         """Re-score the changed items into the head, or drop it if a scan would be cheaper."""
@@ -103,8 +138,6 @@ class Board:
 
     def _move(self, slots: Int32s, head: Head) -> None:
         scores = self._scores(slots, head.prior)
-        if self._category:
-            scores[~self._store.categories.holds(self._category, slots)] = -np.inf
         (moved,) = ((scores > head.floor) | head.holds(slots)).nonzero()
         if len(moved) > 1:
             moved = moved[np.unique(slots[moved], return_index=True)[1]]
@@ -124,15 +157,22 @@ class Board:
 
     def _rebuild(self, prior: Prior) -> Head:
         store, prior = self._store, self._method.keyed_under(prior)
-        head = Head(self._scan(prior), prior, self._size, self._method, store.tallies, store.items)
+        head = Head(self.scan(prior), prior, self._size, self._method, store.tallies, store.items)
         self._head, self._position = head, store.changes.position
         return head
 
     @np.errstate(invalid="ignore", divide="ignore")  # At 0 votes, which are masked.
     def _scores(self, slots: Int32s | None, prior: Prior) -> Floats:
-        stats, unavailable = self._store.tallies.of(slots), self._store.unavailable
-        scores, off = self._method.score(stats, prior), stats.n < self._min_votes
+        stats = self._store.tallies.of(slots)
+        scores = self._method.score(stats, prior)
+        scores[self._off(slots, stats)] = -np.inf
+        return scores
+
+    def _off(self, slots: Int32s | None, stats: Stats) -> Bools:
+        """Tell which of these items, or of all, are not on the board."""
+        off, unavailable = stats.n < self._min_votes, self._store.unavailable
         if unavailable is not None:
             off |= unavailable[: len(off)] if slots is None else unavailable[slots]
-        scores[off] = -np.inf
-        return scores
+        if self._category and slots is not None:
+            off |= ~self._store.categories.holds(self._category, slots)
+        return off

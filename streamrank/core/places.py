@@ -2,12 +2,11 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from streamrank.core.arrays import Floats, Int64s, Slots
 from streamrank.core.ids import IdTable
 from streamrank.core.results import Row
-from streamrank.core.tallies import Stats
+from streamrank.core.tallies import SUM, VOTES
+from streamrank.scale import STEPS
 
 
 class Places(NamedTuple):
@@ -22,6 +21,9 @@ class Places(NamedTuple):
         return Places._make(column[start:stop] for column in self)
 
     def rows(self, ids: IdTable) -> list[Row]:
-        stats, names = Stats(self.tallies), map(ids.name, self.slots.tolist())
-        numbers = self.scores, stats.n.astype(np.int64), stats.sum / np.maximum(stats.n, 1)
-        return list(map(Row, self.ranks.tolist(), names, *(column.tolist() for column in numbers)))
+        # Most pages are short, and NumPy's fixed costs would outweigh the rows.
+        columns = *self[:3], self.tallies[:, VOTES], self.tallies[:, SUM]
+        return [
+            Row(rank, ids.name(slot), score, votes, total / float(STEPS) / max(votes, 1))
+            for rank, slot, score, votes, total in zip(*(c.tolist() for c in columns), strict=True)
+        ]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from copy import copy
 
 import numpy as np
 import pyarrow as pa
@@ -22,25 +23,21 @@ def search(
     Ids are only ever appended and a catalogue is replaced whole, so both can be read afterwards.
     """
     with reading():
-        ids, names, name_rows = store.items.names(), store._names, store._name_rows
+        ids, then = store.items.names(), copy(store)
         votes = store.tallies.rows[: store.items.count, VOTES].copy()
         exact = store.items.find(text.encode())
 
     found = _contain(ids, text)
-    if names is not None:
-        found[: len(name_rows)] |= np.append(False, _contain(names, text))[name_rows]
+    if then._names is not None:
+        named = np.append(False, _contain(then._names, text))[then._name_rows]
+        found[: len(named)] |= named
     slots = np.flatnonzero(found & (votes > 0))
     if not (n := min(n, len(slots))):
         return []
 
-    def match(slot: int) -> Match:
-        row = name_rows.item(slot) if slot < len(name_rows) else 0
-        name = names.text(row - 1) if names and row else None
-        return Match(ids.text(slot), votes.item(slot), name or None)
-
     keys = pa.record_batch([slots != exact, -votes[slots], ids.to_arrow().take(slots)], list("abc"))
     best = pc.select_k_unstable(keys, n, [(key, "ascending") for key in "abc"]).to_numpy()
-    return list(map(match, slots[best].tolist()))
+    return [Match(ids.text(s), votes.item(s), then.display_name(s)) for s in slots[best].tolist()]
 
 
 def _contain(texts: Texts, text: str) -> Bools:

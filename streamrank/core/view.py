@@ -10,6 +10,7 @@ from streamrank.core.arrays import Int64s
 from streamrank.core.board import Board
 from streamrank.core.events import Texts
 from streamrank.core.ids import IdTable
+from streamrank.core.members import IdOrder
 from streamrank.core.places import Places
 from streamrank.core.results import Lookup, Page, Prior, Row
 from streamrank.core.scan import Scan
@@ -43,6 +44,7 @@ class View:
         self._settings = scoring.settings
         self._methods = {False: scoring.method, True: scoring.method.mirrored()}
         self._boards: dict[tuple[int, bool], Board] = {}
+        self._ids = IdOrder(store.items)
         self._fresh: set[Board] = set()  # Those that have been read since the last refresh.
         self._held: Int64s | None = None
         self._pages: dict[tuple[object, ...], Page] = {}
@@ -78,8 +80,8 @@ class View:
     def freeze(self, n: int, category: str | None, bottom: bool, interval: float | None) -> Frozen:
         """Copy the first `n` places. They become rows only when they are read."""
         empty = self.page(0, 0, category, bottom, interval)
-        order = self.board(category, bottom).order(self.prior(category))
-        places = order.places(0, n)
+        scan = self.board(category, bottom).scan(self.prior(category))
+        places = scan.places(0, n)
         store = copy(self.store)  # A catalogue is replaced whole, so this keeps today's names.
 
         def page(start: int, stop: int) -> Page:
@@ -87,7 +89,7 @@ class View:
             rows = _upright(part.rows(store.items), bottom)
             return empty._replace(rows=self._completed(rows, empty.prior, interval, store, part))
 
-        return Frozen(page, order.ranked)
+        return Frozen(page, scan.ranked)
 
     def look_up(self, item: bytes, category: str | None) -> Lookup:
         store, board, prior = self.store, self.board(category), self.prior(category)
@@ -128,7 +130,7 @@ class View:
         key = self._number(category), bottom
         if key not in self._boards:
             method, min_votes = self._methods[bottom], self._settings.min_votes
-            self._boards[key] = Board(self.store, method, min_votes, key[0])
+            self._boards[key] = Board(self.store, method, min_votes, key[0], self._ids)
         return self._boards[key]
 
     def prior(self, category: str | None) -> Prior:

@@ -2,11 +2,12 @@
 
 import math
 from collections import defaultdict
+from statistics import NormalDist
 from typing import NamedTuple
 
 import pytest
 
-from tests.support.formulas import Formulas, exact
+from tests.support.formulas import Formulas, exact, wilson
 
 
 class Event(NamedTuple):
@@ -26,6 +27,21 @@ class Listing(NamedTuple):
     name: str | None = None
     category: tuple[str, ...] | None = None
     available: bool = True
+
+
+class UpperBounds(Formulas):
+    """What the bottom of a board goes by."""
+
+    def score(self, own):
+        if self.method == "wilson":
+            return wilson(self._positive(own), len(own), (1 + (self.confidence or 0.95)) / 2)
+        if self.method == "quantile":
+            q = 1 / (1 + self.loss_ratio) if self.loss_ratio else self.quantile
+            return self._posterior(own, max(q, 1 - q))
+        if self.method == "dirichlet":
+            q = (1 + self.confidence) / 2 if self.confidence else NormalDist().cdf(1.645)
+            return self._dirichlet(own, q)
+        return super().score(own)
 
 
 def winners(keyed_events):
@@ -61,18 +77,29 @@ def ratings_by_item(events, catalogue, category):
     return ratings, {item: own for item, own in ratings.items() if category in sets.get(item, ())}
 
 
-def recount(events, scale, method="bayes", *, category=None, catalogue=None, held=None, **settings):
+def recount(
+    events,
+    scale,
+    method="bayes",
+    *,
+    category=None,
+    catalogue=None,
+    held=None,
+    bottom=False,
+    **settings,
+):
     """Return a whole board as the JSON document.
 
     `catalogue` maps items to listings. `held` is the events and the catalogue of a held prior.
     """
-    formulas, catalogue = Formulas(scale, method, **settings), catalogue or {}
+    formulas = (UpperBounds if bottom else Formulas)(scale, method, **settings)
+    catalogue = catalogue or {}
     everything, inside = now = ratings_by_item(events, catalogue, category)
     then = ratings_by_item(*held, category) if held else now
     prior = formulas.take_prior(*(list(ratings.values()) for ratings in then))
     ratings = everything if category is None else inside
     shown = {item: own for item, own in ratings.items() if len(own) >= formulas.min_votes}
-    return document_of(formulas, prior, ratings, shown, catalogue)
+    return document_of(formulas, prior, ratings, shown, catalogue, -1 if bottom else 1)
 
 
 def recount_set(events, items, own_prior, catalogue=None, held=None, **settings):
@@ -85,13 +112,23 @@ def recount_set(events, items, own_prior, catalogue=None, held=None, **settings)
     return document_of(formulas, prior, ratings, shown, catalogue or {})
 
 
-def document_of(formulas, prior, counted, shown, catalogue):
+def recount_matches(events, text, catalogue):
+    """Return (item, votes, name) of every item that a search finds, in order."""
+    found = []
+    for item, own in ratings_by_item(events, {}, None)[0].items():
+        name = catalogue.get(item, Listing()).name
+        if any(text.lower() in where.lower() for where in (item, name or "")):
+            found.append((item, len(own), name))
+    return sorted(found, key=lambda match: (match[0] != text, -match[1], match[0]))
+
+
+def document_of(formulas, prior, counted, shown, catalogue, sign=1):
     scored = []
     for item, own in shown.items():
         if catalogue.get(item, Listing()).available:
             score = formulas.score(own if len(own) >= formulas.min_votes else [])
-            tie = -round(score * 10**9)
-            scored.append((tie, len(own) * formulas.middle - sum(own), item, float(score), own))
+            tie, surplus = -sign * round(score * 10**9), sum(own) - len(own) * formulas.middle
+            scored.append((tie, -sign * surplus, item, float(score), own))
 
     rows, ranks = [], {}
     for place, (tie, _, item, score, own) in enumerate(sorted(scored), 1):
