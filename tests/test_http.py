@@ -5,6 +5,7 @@ import socket
 import subprocess
 import sys
 import threading
+from contextlib import closing
 from http.client import HTTPConnection
 from pathlib import Path
 from urllib.parse import quote, urlencode
@@ -43,9 +44,12 @@ def filled():
 
 
 def get(server, route, **query):
-    code, reply = server.request(f"{BOARD}/{route}?{urlencode(query, doseq=True)}")
-    assert code == 200, reply
-    return reply
+    """This keeps its connection open, as urllib does not: the two take different paths."""
+    with closing(connect(server)) as connection:
+        connection.request("GET", f"{BOARD}/{route}?{urlencode(query, doseq=True)}")
+        reply = connection.getresponse()
+        assert reply.status == 200, reply.read()
+        return json.load(reply)
 
 
 def connect(server):
@@ -103,6 +107,20 @@ def test_an_error_is_json_and_names_its_cause(filled, path, code, cause):
     status, reply = filled[0].request(path)
     assert (status, list(reply)) == (code, ["error"])
     assert cause in reply["error"]
+
+
+def test_requests_sent_without_waiting_are_answered_in_order(filled):
+    routes = "top?n=1", "search?q=A", "top?n=2", "nothing", "top?n=3"
+    head = "GET /v1/boards/default/{} HTTP/1.1\r\nhost: localhost\r\n{}\r\n\r\n"
+    requests = [head.format(route, "content-length: 2") + "{}" for route in routes]
+    connection = connect(filled[0])
+    connection.connect()
+    connection.sock.sendall(
+        "".join([*requests, head.format("top?n=4", "connection: close")]).encode()
+    )
+    replies = connection.sock.makefile("rb").read().split(b"HTTP/1.1 ")[1:]
+    bodies = [json.loads(each.partition(b"\r\n\r\n")[2]) for each in replies]
+    assert [len(each.get("rows", ())) for each in bodies] == [1, 0, 2, 0, 3, 4]
 
 
 def test_endless_headers_are_cut_off(filled):
@@ -253,5 +271,5 @@ def test_the_server_keeps_to_its_openapi_document(server, tmp_path):
         text=True,
         cwd=tmp_path,
     )
+    assert "Traceback" not in server.log(), server.log()[-3000:]
     assert done.returncode == 0, done.stdout
-    assert "Traceback" not in server.log()

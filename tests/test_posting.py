@@ -144,7 +144,9 @@ def test_tokens_are_checked_and_never_written_down(tmp_path):
     reader, writer = ({"Authorization": f"Bearer {kind}-secret"} for kind in ("read", "write"))
     flags = "--read-token=read-secret", "--write-token=write-secret", "--state", tmp_path
     with running("serve", "--scale=1:5", *flags) as server:
-        posts = [server.request("/v1/events?wait", VOTE, **who)[0] for who in ({}, reader, writer)]
+        posts = [
+            server.request("/v1/events?wait=1", VOTE, **who)[0] for who in ({}, reader, writer)
+        ]
         assert posts == [401, 401, 200]
         for route in "status", "boards/default/top", "boards/default/explain?item=A":
             reads = [server.request(f"/v1/{route}", **who)[0] for who in ({}, reader, writer)]

@@ -28,8 +28,11 @@ from streamrank_consumers.errors import SourceError
 LARGEST_QUERY = 2 << 20
 
 _KEPT_CALLS = 512
+_LONGEST_KEPT_URL = 2048
 _LARGEST_KEPT = 64 << 10
 _QUERY = msgspec.json.Decoder(dict[str, list[str | int] | str])
+
+_Pairs = list[tuple[str, Any]]
 
 log = logging.getLogger("streamrank")
 
@@ -41,7 +44,7 @@ class _Call:
     endpoint: Endpoint
     arguments: dict[str, Any]
     board: Leaderboard | None
-    reply: Tagged | None = None
+    reply: Response | None = None
     as_of: object = None
 
 
@@ -53,54 +56,83 @@ class App:
             "reader": guard.admit_reader,
             "writer": guard.admit_writer,
         }
-        self._calls: dict[tuple[str, str, bytes], _Call] = {}
+        self._calls: dict[tuple[str, bytes], _Call] = {}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        start, request, route = perf_counter(), Request(scope, receive), "none"
-        key = scope["method"], scope["path"], scope["query_string"]
+        reply = self.at_once(scope) if scope["method"] in ("GET", "HEAD") else None
+        await (reply or await self._in_full(scope, receive))(scope, receive, send)
+
+    async def _in_full(self, scope: Scope, receive: Receive) -> Response:
+        start, request, endpoint = perf_counter(), Request(scope, receive), None
         try:
-            call = self._calls.get(key)
-            endpoint, in_path = (call.endpoint, {}) if call else _find(*key[:2])
-            route = endpoint.function.__name__
+            endpoint, in_path = _find(scope["method"], scope["path"])
             self._admit[endpoint.access](request)
-            call = call or await self._understand(request, endpoint, in_path, key)
-            reply = await self._answer(call, request)
+            posted = scope["method"] == "POST" and endpoint.takes_json
+            body = _in_body(await body_of(request, LARGEST_QUERY)) if posted else []
+            call = self._understood(endpoint, in_path, scope["query_string"], body)
+            result = self._result(call, request)
+            reply = self._reply(call, await result if endpoint.waits else result)
         except Exception as error:
             reply = _refusal(error)
-        self._site.metrics.requests(route, reply.status_code).observe(perf_counter() - start)
-        await reply(scope, receive, send)
+        return self._sent(reply, request, endpoint, start)
 
-    async def _understand(
-        self, request: Request, endpoint: Endpoint, in_path: dict[str, str], key: Any
-    ) -> _Call:
-        board = self._board(in_path.pop("board")) if "board" in in_path else None
-        pairs: list[tuple[str, Any]] = [*in_path.items(), *_in_query(key[2], endpoint)]
-        if posted := key[0] == "POST" and endpoint.takes_json:
-            pairs += _in_body(await body_of(request, LARGEST_QUERY))
-        call = _Call(endpoint, endpoint.parse(pairs), board)
-        if not posted and "cursor" not in call.arguments and len(key[2]) < 2048:
-            if len(self._calls) >= _KEPT_CALLS:
-                self._calls.clear()
-            self._calls[key] = call
+    def at_once(self, scope: Any) -> Response | None:
+        """Answer a GET, unless it must wait or is refused."""
+        start, request, key = perf_counter(), Request(scope), (scope["path"], scope["query_string"])
+        if len(key[0]) + len(key[1]) > _LONGEST_KEPT_URL:
+            return None
+        try:
+            call = self._calls.get(key) or self._keep(key)
+            self._admit[call.endpoint.access](request)
+        except HTTPException:
+            return None
+        if call.endpoint.waits:
+            return None
+        try:
+            # Taken before the read: if a write comes between, the reply is merely made again.
+            as_of = call.board and (call.board.stamp(), self._stale())
+            if (reply := call.reply) is None or as_of != call.as_of:
+                reply = self._reply(call, self._result(call, request))
+                lasts = isinstance(reply, Tagged) and "cursor" not in call.arguments
+                if lasts and len(reply.body) <= _LARGEST_KEPT:
+                    call.reply, call.as_of = reply, as_of
+        except Exception as error:
+            reply = _refusal(error)
+        return self._sent(reply, request, call.endpoint, start)
+
+    def _keep(self, key: tuple[str, bytes]) -> _Call:
+        if len(self._calls) >= _KEPT_CALLS:
+            self._calls.clear()
+        self._calls[key] = call = self._understood(*_find("GET", key[0]), key[1], [])
         return call
 
-    async def _answer(self, call: _Call, request: Request) -> Response:
-        endpoint, board, reply = call.endpoint, call.board, call.reply
-        # Taken before the read: if a write comes between, the reply is merely made again.
-        as_of = board and (board.stamp(), stale := self._stale())
-        if reply is None or as_of != call.as_of:
-            at_hand = {Site: self._site, Leaderboard: board, Request: request}
-            wanted = {name: at_hand[kind] for name, kind in endpoint.wants.items()}
-            result = endpoint.function(**wanted, **call.arguments)
-            result = await result if endpoint.waits else result
-            if isinstance(result, Response):
-                return result
-            if board is None:
-                return as_json(result)
-            reply = Tagged(result | {"stale": stale} if stale else result)
-            if len(reply.body) <= _LARGEST_KEPT:
-                call.reply, call.as_of = reply, as_of
-        return reply.unless_held(request.headers.get("if-none-match"))
+    def _understood(
+        self, endpoint: Endpoint, in_path: dict[str, str], query: bytes, in_body: _Pairs
+    ) -> _Call:
+        board = self._board(in_path.pop("board")) if "board" in in_path else None
+        pairs = [*in_path.items(), *_in_query(query, endpoint), *in_body]
+        return _Call(endpoint, endpoint.parse(pairs), board)
+
+    def _result(self, call: _Call, request: Request) -> Any:
+        at_hand = {Site: self._site, Leaderboard: call.board, Request: request}
+        wanted = {name: at_hand[kind] for name, kind in call.endpoint.wants.items()}
+        return call.endpoint.function(**wanted, **call.arguments)
+
+    def _reply(self, call: _Call, result: Any) -> Response:
+        if isinstance(result, Response):
+            return result
+        if call.board is None:
+            return as_json(result)
+        return Tagged(result | {"stale": stale} if (stale := self._stale()) else result)
+
+    def _sent(
+        self, reply: Response, request: Request, endpoint: Endpoint | None, start: float
+    ) -> Response:
+        if isinstance(reply, Tagged):
+            reply = reply.unless_held(request.headers.get("if-none-match"))
+        route = endpoint.function.__name__ if endpoint else "none"
+        self._site.metrics.requests(route, reply.status_code).observe(perf_counter() - start)
+        return reply
 
     def _board(self, name: str) -> Leaderboard:
         boards = self._site.live.boards
@@ -119,7 +151,7 @@ def _find(method: str, path: str) -> tuple[Endpoint, dict[str, str]]:
     raise HTTPException(404, f"there is no route {shown(path)}; /openapi.json lists them")
 
 
-def _in_query(query: bytes, endpoint: Endpoint) -> list[tuple[str, Any]]:
+def _in_query(query: bytes, endpoint: Endpoint) -> _Pairs:
     try:
         pairs = parse_qsl(query.decode(), keep_blank_values=True, errors="strict") if query else []
     except UnicodeDecodeError:
@@ -127,7 +159,7 @@ def _in_query(query: bytes, endpoint: Endpoint) -> list[tuple[str, Any]]:
     return [(name, [value] if name in endpoint.lists else value) for name, value in pairs]
 
 
-def _in_body(body: bytes) -> list[tuple[str, Any]]:
+def _in_body(body: bytes) -> _Pairs:
     try:
         return list(_QUERY.decode(body).items())
     except ValueError as error:

@@ -40,7 +40,7 @@ Items = Annotated[
 Category = Annotated[str, Meta(min_length=1, title="a name", description="Only this category.")]
 Interval = Annotated[
     float,
-    Meta(gt=0, lt=1, title="between 0 and 1", description="Give rows `low` and `high`."),
+    Meta(gt=1e-9, lt=1 - 1e-9, title="between 0 and 1", description="Give rows `low` and `high`."),
 ]
 Cursor = Annotated[
     str,
@@ -158,7 +158,9 @@ def categories(board: Leaderboard) -> _Document:
 
 
 @route("changes", "text/event-stream", errors={503: "Too many streams are open."})
-def changes(site: Site, board: Leaderboard, n: FewRows = 10, category: Category = _ALL) -> Response:
+async def changes(
+    site: Site, board: Leaderboard, n: FewRows = 10, category: Category = _ALL
+) -> Response:
     """Server-sent events: the top n, with the rows that entered, left or moved since the last.
 
     Each event's data is the reply of `top`, with `changes`: a list of `item`, `before` and `after`.
