@@ -11,37 +11,45 @@ from urllib.request import Request, urlopen
 from streamrank.errors import StreamrankError
 
 
+class UnreachableError(StreamrankError):
+    """The server gave no answer, or a proxy answered for it. Asking again later may work."""
+
+
 class Client:
-    def __init__(self, url: str, token: str | None) -> None:
+    timeout: float = 30
+    """The seconds to wait for a reply."""
+
+    def __init__(self, url: str, token: str | None, board: str = "default") -> None:
         self._base = (url if "://" in url else f"http://{url}").partition("/v1/")[0].rstrip("/")
         self._token = token
+        self._board = f"boards/{quote(board, safe='')}"
 
-    def board(self, n: int, category: str | None) -> tuple[dict[str, Any], str]:
-        """Return the top n, and a warning if it is stale."""
-        page = self._get("top", n=n, category=category)
-        return page, f"the board is stale: {page['stale']}" if "stale" in page else ""
+    def page(self, n: int, category: str | None, *, bottom: bool = False) -> Any:
+        return self._get(f"{self._board}/{'bottom' if bottom else 'top'}", n=n, category=category)
 
     def explanation(self, item: str, category: str | None) -> Any:
-        return self._get(f"explain/{quote(item, safe='')}", category=category)
+        return self._get(f"{self._board}/explain", item=item, category=category)
+
+    def status(self) -> Any:
+        return self._get("status")
 
     def _get(self, path: str, **query: Any) -> Any:
         given = urlencode({name: value for name, value in query.items() if value is not None})
-        url = f"{self._base}/v1/boards/default/{path}?{given}".removesuffix("?")
+        url = f"{self._base}/v1/{path}?{given}".removesuffix("?")
         try:
             request = Request(url)
             if self._token:
                 request.add_unredirected_header("Authorization", f"Bearer {self._token.strip()}")
-            with urlopen(request, timeout=30) as reply:
+            with urlopen(request, timeout=self.timeout) as reply:
                 return json.load(reply)
         except HTTPError as error:
             problem = str(error)
             with suppress(ValueError, LookupError, TypeError):
                 problem = json.load(error)["error"]
-            raise StreamrankError(
-                f"{url}: {problem}{'; see --read-token' * (error.code == 401)}"
-            ) from None
+            kind = UnreachableError if error.code >= 500 else StreamrankError
+            raise kind(f"{url}: {problem}{'; see --read-token' * (error.code == 401)}") from None
         except (OSError, ValueError, HTTPException) as error:
             reason = getattr(error, "reason", error)
-            raise StreamrankError(
+            raise UnreachableError(
                 f"{url}: {reason}; is `streamrank serve` running there?"
             ) from None

@@ -7,7 +7,7 @@ import sys
 
 import click
 
-from streamrank.cli import choosing, demo, files, live, serving, simulate
+from streamrank.cli import choosing, demo, files, serving, simulate, top
 from streamrank.cli.terminal import Notices
 from streamrank.errors import StreamrankError
 from streamrank_consumers.errors import SourceError
@@ -24,7 +24,7 @@ from streamrank_consumers.errors import SourceError
         serving.audit,
         files.publish,
         simulate.simulate,
-        live.top,
+        top.top,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
