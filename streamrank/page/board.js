@@ -7,6 +7,7 @@ import { drawLink } from "./items.js";
 import { gliding, marks, MEMORY_SECONDS } from "./movement.js";
 
 const USUAL_INTERVAL = 0.95;
+const CAUTIOUS = ["wilson", "quantile"];
 
 const section = find("#board");
 const withoutSpread = new Set();
@@ -24,7 +25,8 @@ export async function readBoard({ board, category, end, n }, { settings }) {
   );
 }
 
-export function drawBoard({ board, category, end, n }, about, page) {
+export function drawBoard(choice, about, page) {
+  const { board, category, end, n } = choice;
   const { rows } = page;
   const hasBars = rows.some((row) => "low" in row);
   const range = hasBars ? axis(rows.flatMap((row) => [row.low, row.score, row.high]), 0.01) : null;
@@ -44,7 +46,7 @@ export function drawBoard({ board, category, end, n }, about, page) {
     to: range && fixed(range.high, range.digits),
     command: firstVote(about.scale),
     nothing: rows.length || isUnused ? null : whyEmpty(page),
-    summary: page.votes ? summary(about, page) : null,
+    summary: page.votes ? summary(choice, about, page) : null,
   });
 }
 
@@ -76,7 +78,13 @@ const whyEmpty = (page) =>
     ? "No item is on this board: each has too few votes, or is unavailable."
     : "No item in this category has a vote.";
 
-const summary = ({ method }, { votes, items, prior }) =>
-  `${counted(votes, "vote")} on ${counted(items, "item")}, ranked by ${method} with ` +
-  `μ ${fixed(prior.mean, 4)} and C ${fixed(prior.weight, 2)}. ` +
-  `Arrows show the last ${MEMORY_SECONDS} seconds.`;
+function summary({ category, end }, { method }, { votes, items, prior }) {
+  const sentences = [
+    `${counted(votes, "vote")} on ${counted(items, "item")}, ranked by ${method}.`,
+    // The charts show the whole board's prior, and a category may have its own.
+    category && `Here μ is ${fixed(prior.mean, 4)} and C is ${fixed(prior.weight, 2)}.`,
+    end === "bottom" && CAUTIOUS.includes(method) && "The bottom goes by upper bounds.",
+    `Arrows show the last ${MEMORY_SECONDS} seconds.`,
+  ];
+  return sentences.filter(Boolean).join(" ");
+}

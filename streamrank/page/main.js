@@ -26,7 +26,7 @@ async function refresh() {
   const seen = await read(choice).catch((error) => ({ error }));
   if (turn !== turns) return; // A later choice has overtaken this one.
   if (seen.error?.status === 401) return askForToken();
-  if (!isPaused) timer = setTimeout(refresh, POLL_MS);
+  if (!isPaused || seen.error) timer = setTimeout(refresh, POLL_MS);
 
   if (!seen.error) draw(choice, seen);
   else if (seen.error instanceof Unreachable) drawUnreachable();
