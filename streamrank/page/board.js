@@ -7,7 +7,7 @@ import { drawLink } from "./items.js";
 import { gliding, marks, MEMORY_SECONDS } from "./movement.js";
 
 const USUAL_INTERVAL = 0.95;
-const CAUTIOUS = ["wilson", "quantile"];
+const CAUTIOUS = ["wilson", "quantile", "dirichlet"];
 
 const section = find("#board");
 const withoutSpread = new Set();
@@ -39,6 +39,7 @@ export function drawBoard(choice, about, page) {
   const isUnused = !page.votes && !category;
   find("table", section).hidden = !rows.length;
   find("table", section).classList.toggle("bare", !hasBars);
+  section.dataset.end = end;
   find("#first-vote").hidden = !isUnused;
   fill(section, {
     from: range && fixed(range.low, range.digits),
@@ -70,7 +71,7 @@ function drawRow(line, row, mark, range) {
 
 function firstVote(scale) {
   const vote = `{"item": "kettle", "user": "ada", "rating": ${scale.high}}`;
-  return `curl ${new URL("v1/events", location)} \\\n  -d '${vote}'`;
+  return `curl ${new URL("v1/events", location)} -d '${vote}'`;
 }
 
 const whyEmpty = (page) =>
@@ -83,7 +84,8 @@ function summary({ category, end }, { method }, { votes, items, prior }) {
     `${counted(votes, "vote")} on ${counted(items, "item")}, ranked by ${method}.`,
     // The charts show the whole board's prior, and a category may have its own.
     category && `Here μ is ${fixed(prior.mean, 4)} and C is ${fixed(prior.weight, 2)}.`,
-    end === "bottom" && CAUTIOUS.includes(method) && "The bottom goes by upper bounds.",
+    end === "bottom" && "Rank 1 is the worst.",
+    end === "bottom" && CAUTIOUS.includes(method) && "Scores here are upper bounds.",
     `Arrows show the last ${MEMORY_SECONDS} seconds.`,
   ];
   return sentences.filter(Boolean).join(" ");
