@@ -7,7 +7,7 @@ from streamrank.errors import CursorError, EventError, SettingError, StateError,
 
 if TYPE_CHECKING:
     from streamrank.core.changes import Change, Update
-    from streamrank.core.results import Explanation, Lookup, Page, Prior, Row
+    from streamrank.core.results import Explanation, Lookup, Match, Page, Prior, Row
     from streamrank.leaderboard import Leaderboard
     from streamrank.ranker import Ranker
     from streamrank.service.live import Live
@@ -21,6 +21,7 @@ __all__ = [
     "Leaderboard",
     "Live",
     "Lookup",
+    "Match",
     "Page",
     "Prior",
     "Ranker",

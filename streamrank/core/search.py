@@ -28,8 +28,8 @@ def search(
         exact = store.items.find(text.encode())
 
     found = _contain(ids, text)
-    if then._names is not None:
-        named = np.append(False, _contain(then._names, text))[then._name_rows]
+    if then.names is not None:
+        named = np.append(False, _contain(then.names, text))[then.name_rows]
         found[: len(named)] |= named
     slots = np.flatnonzero(found & (votes > 0))
     if not (n := min(n, len(slots))):

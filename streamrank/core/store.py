@@ -37,8 +37,8 @@ class Store:
         self._has_events = False
         self._cut_off = NO_TIME
         self._seeded = Ledger()  # The log's events up to the cut-off, which the totals hold too.
-        self._names: Texts | None = None
-        self._name_rows: Int32s = np.zeros(0, np.int32)  # By slot, from 1.
+        self.names: Texts | None = None
+        self.name_rows: Int32s = np.zeros(0, np.int32)  # By slot, from 1.
 
     def apply(self, events: Events) -> None:
         """Take the three steps of a write, where no other thread reads."""
@@ -93,13 +93,13 @@ class Store:
     def set_catalogue(self, catalogue: Catalogue | None) -> None:
         """Replace the catalogue or drop it, in O(items)."""
         if catalogue is None:
-            if not len(self._name_rows):
+            if not len(self.name_rows):
                 return
             catalogue = Catalogue(Texts.of([]), None, None, np.zeros(0, np.bool_))
         items, self.writes = self.slots(catalogue.item), self.writes + 1
         self._move(self.categories.list(items, catalogue.category))
-        self._names, self._name_rows = catalogue.name, np.zeros(items.max(initial=-1) + 1, np.int32)
-        self._name_rows[items] = np.arange(1, len(items) + 1)
+        self.names, self.name_rows = catalogue.name, np.zeros(items.max(initial=-1) + 1, np.int32)
+        self.name_rows[items] = np.arange(1, len(items) + 1)
 
         unavailable = np.zeros(self.items.count, np.bool_)
         unavailable[items] = ~catalogue.available
@@ -116,7 +116,7 @@ class Store:
     def state(self) -> State:
         """Return all that is known, in O(items changed). docs/checkpoints.md describes it."""
         self.settle()
-        items, names = self.items.count, self._names or Texts.of([])
+        items, names = self.items.count, self.names or Texts.of([])
         unavailable = np.zeros(0, np.bool_) if self.unavailable is None else self.unavailable
         return {
             "scale": "binary" if self.scale.binary else [self.scale.low, self.scale.high],
@@ -136,7 +136,7 @@ class Store:
             "names": {
                 "text": settled(names.data),
                 "offsets": settled(names.offsets),
-                "rows": settled(self._name_rows),
+                "rows": settled(self.name_rows),
             },
         }
 
@@ -153,8 +153,8 @@ class Store:
         store._seeded.restore(state["seeded"])
         store.categories.restore(state["categories"])
         store.unavailable = state["unavailable"] if state["unavailable"].any() else None
-        names, store._name_rows = state["names"], state["names"]["rows"]
-        store._names = Texts(names["text"], names["offsets"]) if len(names["text"]) else None
+        names, store.name_rows = state["names"], state["names"]["rows"]
+        store.names = Texts(names["text"], names["offsets"]) if len(names["text"]) else None
         return store
 
     def warm_up(self) -> None:
@@ -162,13 +162,13 @@ class Store:
 
     @property
     def has_names(self) -> bool:
-        return self._names is not None
+        return self.names is not None
 
     def display_name(self, slot: int) -> str | None:
-        if self._names is None or not 0 <= slot < len(self._name_rows):
+        if self.names is None or not 0 <= slot < len(self.name_rows):
             return None
-        row = self._name_rows.item(slot)
-        return self._names.text(row - 1) or None if row else None
+        row = self.name_rows.item(slot)
+        return self.names.text(row - 1) or None if row else None
 
     def _move(self, items: Int32s) -> None:
         if len(items):
