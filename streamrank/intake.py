@@ -53,6 +53,8 @@ class Intake:
             self._apply(events)
 
     def _apply(self, events: Events) -> None:
+        if events.size > _BUFFERED:
+            self.store.make_room(events.size)
         with self._seen:
             items = self.store.slots(events.item)
         deltas = self.store.record(events, items)

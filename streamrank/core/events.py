@@ -1,6 +1,6 @@
 """Valid input as columns: what the decoder makes and the core takes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from typing import Any, NamedTuple
 
@@ -91,6 +91,15 @@ class Events(NamedTuple):
     def only(self, keep: Bools) -> "Events":
         ids: list[Any] = [texts and texts.only(keep) for texts in self[:4]]
         return Events._make([*ids, *(column[keep] for column in self[4:])])
+
+    def slices(self, size: int) -> Iterator["Events"]:
+        """Yield views of at most `size` events each."""
+        for start in range(0, self.size, size):
+            stop = start + size
+            ids = [
+                texts and Texts(texts.data, texts.offsets[start : stop + 1]) for texts in self[:4]
+            ]
+            yield Events._make([*ids, *(column[start:stop] for column in self[4:])])
 
 
 class Totals(NamedTuple):

@@ -23,7 +23,7 @@ from streamrank.core.scan import TICKS
 from streamrank.core.store import Store
 from streamrank.core.tallies import Stats
 
-BINS = 4096
+BINS = 16_384
 SPARE = 64
 """A vote often makes a new group, so there is room for this many more, and for a quarter more."""
 
@@ -48,6 +48,8 @@ class Groups:
         self._prior: Prior | None = None
         self._scores: Floats = np.zeros(0)
         self._ticks: Floats = np.zeros(0)
+        self._bins: Int32s | None = None  # For each bin of scores, the items and groups above it.
+        self._by_bin: Int32s = np.zeros(0, np.int32)
 
     def catch_up(self, most: int) -> bool:
         """Regroup the items that changed. Give up, for good, at more than `most` groups."""
@@ -72,7 +74,7 @@ class Groups:
     def score(self, prior: Prior) -> None:
         if prior != self._prior:
             self._prior, self._scores = prior, self._method.score(self._stats, prior)
-            self._ticks = np.rint(self._scores * TICKS)
+            self._ticks, self._bins = np.rint(self._scores * TICKS), None
 
     def rank(self, slot: int) -> tuple[int, float]:
         group = self._group_of.item(slot)
@@ -101,11 +103,15 @@ class Groups:
 
     def _near(self, start: int, stop: int) -> tuple[Int64s, int]:
         """Return the groups at or close to these places, and how many items are above them."""
-        ticks, bins, near = self._ticks, np.zeros(BINS, np.int64), np.empty_like(self._sizes)
-        count, above = _near.run(
-            ticks, self._sizes, ticks.min(), ticks.max(), start, stop, bins, near
-        )
-        return near[:count].astype(np.int64), above
+        if self._bins is None:
+            ticks, sizes = self._ticks, self._sizes
+            bin_of, self._by_bin = np.empty((2, len(sizes)), np.int32)
+            self._bins = np.zeros((2, BINS + 1), np.int32)
+            _bin.run(ticks, sizes, ticks.min(), ticks.max(), bin_of, self._bins, self._by_bin)
+        items, groups = self._bins
+        # Given a Python integer, NumPy would widen the whole array.
+        after, end = items.searchsorted(np.array([start + 1, min(stop, self.ranked)], np.int32))
+        return self._by_bin[groups[after - 1] : groups[end]].astype(np.int64), items.item(after - 1)
 
     def _runs(self, groups: Int64s, place: int) -> Iterator[tuple[int, int, int, list[int]]]:
         """Order the groups that follow `place`, into runs within which only ids decide.
@@ -126,7 +132,7 @@ class Groups:
         return self._members
 
     def _regroup(self, slots: Int32s) -> None:
-        stats, known = self._store.tallies.of(slots), self._keys.count
+        stats, known, self._bins = self._store.tallies.of(slots), self._keys.count, None
         if (off := self._off(slots, stats)).any():
             stats = Stats(stats.rows[~off])
         groups = self._numbers(stats)
@@ -185,31 +191,27 @@ def _count_above(ticks: Floats, sizes: Int32s, tick: float) -> int:
 
 
 @jit.Kernel
-def _near(
+def _bin(
     ticks: Floats,
     sizes: Int32s,
     low: float,
     high: float,
-    start: int,
-    stop: int,
-    bins: Int64s,
-    near: Int32s,
-) -> tuple[int, int]:
-    # A histogram needs no sort. `near` first holds each group's bin, and then the groups found.
-    scale = (len(bins) - 1) / (high - low + 1)
+    bin_of: Int32s,
+    bins: Int32s,
+    by_bin: Int32s,
+) -> None:
+    """List the groups by bin of score, which is much cheaper than sorting them."""
+    items, groups, last = bins[0], bins[1], bins.shape[1] - 2
+    scale = last / (high - low + 1)
     for group in range(len(ticks)):
-        near[group] = min(max(np.int64((high - ticks[group]) * scale), 0), len(bins) - 1)
+        bin_of[group] = min(max(np.int64((high - ticks[group]) * scale), 0), last)
     for group in range(len(ticks)):
-        bins[near[group]] += sizes[group]
-    first = above = 0
-    while above + bins[first] <= start:
-        first, above = first + 1, above + bins[first]
-    last, reached = first, above + bins[first]
-    while reached < stop and last + 1 < len(bins):
-        last, reached = last + 1, reached + bins[last + 1]
-    count = 0
+        items[bin_of[group] + 1] += sizes[group]
+        groups[bin_of[group]] += sizes[group] > 0
+    for at in range(last + 1):
+        items[at + 1] += items[at]
+        groups[at + 1] += groups[at]
     for group in range(len(ticks)):
-        if (first <= near[group]) & (near[group] <= last) and sizes[group]:
-            near[count] = group
-            count += 1
-    return count, int(above)
+        if sizes[group]:
+            groups[bin_of[group]] -= 1  # From the end of its bin, back to the start.
+            by_bin[groups[bin_of[group]]] = group

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from streamrank.core import index as hashing
-from streamrank.core.arrays import Bytes, Int32s, Int64s, State, UInt32s, grown, settled
+from streamrank.core.arrays import Bytes, Int32s, Int64s, Slots, State, UInt32s, grown, settled
 from streamrank.core.events import Texts
 from streamrank.core.index import AHEAD, claim, home, mix, probe
 from streamrank.core.jit import Kernel, expect, helper, prefetch, word
@@ -44,6 +44,10 @@ class IdTable:
         self.make_room(0)
         return self._look_up(ids, add=False)
 
+    @property
+    def is_indexed(self) -> bool:
+        return self._room > 0
+
     def make_room(self, more: int) -> None:
         """Have the index hold every id, with room for `more`."""
         if self.count + more > self._room:
@@ -64,7 +68,20 @@ class IdTable:
         self.count = len(self._offsets) - 1
 
     def name(self, slot: int) -> str:
-        return self._data[self._offsets[slot] : self._offsets[slot + 1]].tobytes().decode()
+        return (
+            self._data[self._offsets.item(slot) : self._offsets.item(slot + 1)].tobytes().decode()
+        )
+
+    def names_of(self, slots: Slots) -> list[str]:
+        """As `name` for each, but the reads from memory overlap."""
+        starts, ends, data = (
+            self._offsets.take(slots),
+            self._offsets[1:].take(slots),
+            self._data.data,
+        )
+        return [
+            str(data[a:b], "utf-8") for a, b in zip(starts.tolist(), ends.tolist(), strict=True)
+        ]
 
     def names(self) -> Texts:
         """Return a view of every id, by slot."""

@@ -13,7 +13,7 @@ from streamrank.core.arrays import Bools, Bytes, Int32s, Int64s, grown
 from streamrank.core.ids import IdTable
 from streamrank.core.jit import Kernel, helper
 
-BLOCKS = 256
+BLOCKS = 512
 _MOST_COUNTS = 8  # For each id. With very many groups, the blocks are fewer.
 
 _Parts = tuple[Bytes, Int64s, Int32s, Int32s, Int32s, Bools]

@@ -22,8 +22,10 @@ class Places(NamedTuple):
 
     def rows(self, ids: IdTable) -> list[Row]:
         # Most pages are short, and NumPy's fixed costs would outweigh the rows.
-        columns = *self[:3], self.tallies[:, VOTES], self.tallies[:, SUM]
+        numbers = self.ranks, self.scores, self.tallies[:, VOTES], self.tallies[:, SUM]
+        columns = ids.names_of(self.slots), *(column.tolist() for column in numbers)
+        new, steps = tuple.__new__, float(STEPS)
         return [
-            Row(rank, ids.name(slot), score, votes, total / float(STEPS) / max(votes, 1))
-            for rank, slot, score, votes, total in zip(*(c.tolist() for c in columns), strict=True)
+            new(Row, (rank, item, score, votes, total / steps / max(votes, 1), None, None, None))
+            for item, rank, score, votes, total in zip(*columns, strict=True)
         ]

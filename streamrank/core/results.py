@@ -46,6 +46,9 @@ class Row(NamedTuple):
         return _shown(self)
 
     def document(self) -> dict[str, Any]:
+        rank, item, score, votes, mean, low, _, name = self
+        if low is None and name is None:  # The usual row, in a third of the time.
+            return {"rank": rank, "item": item, "score": score, "votes": votes, "mean": mean}
         return _filled(self)
 
 
@@ -67,7 +70,8 @@ class Page(NamedTuple):
 
     def document(self) -> dict[str, Any]:
         """Return the page as plain data: the JSON of the command line and of HTTP."""
-        return _filled(self) | {"prior": _filled(self.prior), "rows": [*map(_filled, self.rows)]}
+        rows = [row.document() for row in self.rows]
+        return _filled(self) | {"prior": _filled(self.prior), "rows": rows}
 
 
 class Lookup(NamedTuple):

@@ -45,6 +45,12 @@ class Store:
         items = self.slots(events.item)
         self.count(events, items, self.record(events, items))
 
+    def make_room(self, items: int) -> None:
+        """Grow now for so many new items, in O(items there are). Reads may go on meanwhile."""
+        if self.items.is_indexed:  # Or else a read may be building the index too.
+            self.items.make_room(items)
+            self.tallies.rows = grown(self.tallies.rows, self.items.count + items)
+
     def slots(self, items: Texts) -> Int32s:
         """Begin a write: give these items slots. No answer changes yet."""
         jit.expect(len(items.offsets) - 1)

@@ -22,6 +22,7 @@ from streamrank_consumers.position import Position
 
 _QUIET_SECONDS = 5
 _PARTITION_BITS = 20
+_SLICE = 16_384  # A read waits for at most so many events to be counted.
 
 log = logging.getLogger("streamrank")
 
@@ -104,8 +105,9 @@ class Folder:
                 )
             if loaded.any():
                 events, ignored = events.only(~loaded), ignored + int(loaded.sum())
-        if events.size:
-            self.ranker.fold(events)
+        # A post to the local log shows all at once. Kafka's records have no such bond.
+        for part in events.slices(_SLICE if self.origin.kafka else max(events.size, 1)):
+            self.ranker.fold(part)
         counts = old.events + events.size, old.rejected + len(rejects), old.ignored + ignored
         return Progress(old.position, *counts, trusted, old.runs | {topic: run}, earliest)
 

@@ -16,7 +16,7 @@ from streamrank_consumers.kafka.survey import named
 from streamrank_consumers.position import Place, Position
 
 _BATCH_BYTES = 4 << 20
-_SLICE_SECONDS = 0.002  # The longest that the event loop is held.
+_SLICE_SECONDS = 0.0005  # The longest that the event loop is held.
 _NO_STOP = 1 << 63
 
 
