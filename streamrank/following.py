@@ -11,22 +11,27 @@ from streamrank.core.changes import Update, between
 from streamrank.core.results import Page
 
 LOOKS_A_SECOND = 20
+ROWS_A_SECOND = 100_000
+"""For a whole crowd of followers, which look less often if they would need more."""
 
 
 class Follower:
-    def __init__(self, read: Callable[[], Page]) -> None:
-        """It reads once now, so that a bad argument is raised here."""
-        self._read, self._first = read, read()
+    def __init__(self, read: Callable[[], Page], stamp: Callable[[], object]) -> None:
+        """`stamp` changes whenever the page may have. A bad argument of `read` is raised here."""
+        self._read, self._stamp = read, stamp
+        self._as_of, self._last = stamp(), read()
 
-    async def looks(self) -> AsyncIterator[Update | None]:
+    async def looks(self, crowd: Callable[[], int] = lambda: 1) -> AsyncIterator[Update | None]:
         """Yield the top, as having all entered; then an update, or None, after each look."""
-        last = self._first
-        yield Update(last, between([], last.rows))
+        yield Update(self._last, between([], self._last.rows))
         while True:
-            await asyncio.sleep(1 / LOOKS_A_SECOND)
-            old, last = last, self._read()
-            changes = between(old.rows, last.rows) if old.rows != last.rows else None
-            yield Update(last, changes) if changes else None
+            share = crowd() * (len(self._last.rows) + 10) / ROWS_A_SECOND
+            await asyncio.sleep(max(1 / LOOKS_A_SECOND, share))
+            changes = []
+            if (stamp := self._stamp()) != self._as_of:
+                self._as_of, old, self._last = stamp, self._last, self._read()
+                changes = between(old.rows, self._last.rows)
+            yield Update(self._last, changes) if changes else None
 
     async def updates(self) -> AsyncIterator[Update]:
         async for update in self.looks():

@@ -160,7 +160,7 @@ class Leaderboard:
         """
         from streamrank.following import Follower  # A replay need not wait for asyncio.
 
-        return Follower(lambda: self.page(n, 0, category)).updates()
+        return Follower(lambda: self.page(n, 0, category), self.stamp).updates()
 
     def stamp(self) -> object:
         """Return a value that stays equal only while every answer does. This is not for users."""

@@ -142,14 +142,14 @@ def test_a_live_board_is_seeded_and_follows_its_catalogue(kafka, tmp_path):
         ranker.vote_many([*"AAABBB", "a/b"], [5, 5, 5, 4, 4, 4, 1])
         ranker.set_catalogue(["A", "B"], ["Axe", "Bow"], ["x", "x"])
         at = "--url", server.url
-        assert board("top", *at, "--in-category=x") == ranker.page(category="x").document()
-        assert board("explain", "a/b", *at) == ranker.explain("a/b").document()
-        assert (
-            server.request(route + "rerank?item=B&item=Z")[1]
-            == ranker.rerank(["B", "Z"]).document()
-        )
+        for reply, expected in [
+            (board("top", *at, "--in-category=x"), ranker.page(category="x")),
+            (board("explain", "a/b", *at), ranker.explain("a/b")),
+            (server.request(route + "rerank?item=B&item=Z")[1], ranker.rerank(["B", "Z"])),
+        ]:
+            assert reply == expected._replace(version=5).document()  # Three totals, two events.
         assert server.request(route + "categories")[1] == {"categories": ["x"]}
-        assert server.request(route + "explain/Z")[0] == 404
+        assert server.request(route + "explain?item=Z")[0] == 404
 
         catalogue.write_text("item,name,category,available\nA,Axe,x,no\nB,Longbow,x,yes")
         eventually(lambda: in_x() == [("Longbow", 3)])

@@ -80,6 +80,8 @@ async def test_posts_survive_a_block_that_fails(tmp_path):
         assert [row.item for row in live.board.top()] == ["A"]
         with pytest.raises(StateError, match="another streamrank"):
             await consume(scale="binary", state=tmp_path).__aenter__()
+    with pytest.raises(StateError, match="has stopped"):
+        await live.post({"item": "A", "rating": "up"})
 
 
 async def test_a_failure_of_the_consumer_ends_the_block_with_its_cause(kafka, tmp_path):

@@ -1,6 +1,7 @@
 """The routes, against the library that they stand for."""
 
 import json
+import os
 import socket
 import subprocess
 import sys
@@ -123,11 +124,28 @@ def test_requests_sent_without_waiting_are_answered_in_order(filled):
     assert [len(each.get("rows", ())) for each in bodies] == [1, 0, 2, 0, 3, 4]
 
 
-def test_endless_headers_are_cut_off(filled):
+@pytest.mark.parametrize("before", [b"", b"transfer-encoding: chunked\r\n\r\n0\r\n"])
+def test_endless_headers_or_trailers_are_cut_off(filled, before):
     connection = connect(filled[0])
     connection.connect()
     with pytest.raises(ConnectionError):
-        connection.sock.sendall(b"GET / HTTP/1.1\r\nx: " + b"x" * (64 << 20))
+        connection.sock.sendall(b"POST / HTTP/1.1\r\n" + before + b"x: " + b"x" * (64 << 20))
+
+
+@pytest.mark.parametrize("route", ["top", "changes"])
+def test_head_leaves_the_connection_usable(filled, route):
+    connection = connect(filled[0])
+    for _ in range(2):
+        connection.request("HEAD", f"{BOARD}/{route}")
+        reply = connection.getresponse()
+        assert (reply.status, reply.read()) == (200, b"")
+
+
+def test_sigterm_while_history_loads_is_a_clean_stop(tmp_path):
+    os.mkfifo(pipe := tmp_path / "history.csv")
+    with running("serve", "--scale=1:5", "--backfill", pipe) as server, pipe.open("w"):
+        server.stop()
+    assert server.process.returncode == 0
 
 
 def test_an_offset_is_live_and_a_cursor_is_not(server):

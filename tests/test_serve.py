@@ -87,6 +87,7 @@ def test_the_routes(kafka):
         expected = recount(events, (1, 5), min_votes=2)
         assert_same(server.request("/v1/boards/default/top?n=5&offset=1")[1], expected, slice(1, 6))
         first = server.top()["rows"][0] | {"prior": expected["prior"]}
+        first |= {"percentile": 100, "version": 5}
         assert server.request(f"/v1/boards/default/items/{quote(odd, safe='')}") == (200, first)
         for path, code, cause in [
             ("default/items/nothing", 404, "no live vote"),

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from streamrank.errors import EventError, SettingError
+from streamrank.errors import EventError, SettingError, StateError
 from streamrank.leaderboard import Leaderboard
 from streamrank.service.pipeline import Pipeline, Standing
 from streamrank.service.posting import Posting
@@ -60,6 +60,8 @@ class Live:
         """
         if self.posting is None:
             raise SettingError(READ_ONLY)
+        if self.pipeline.stopped:
+            raise StateError("this board has stopped following its log; nothing was written")
         accepted, ignored, offsets = await self.posting.post(_as_json(events))
         visible = await self.pipeline.shows(offsets, _LONGEST_WAIT) if wait else None
         return Receipt(accepted, ignored, visible)

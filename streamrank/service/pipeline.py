@@ -49,7 +49,7 @@ class Pipeline:
         self.ranker = folder.ranker
         self._source, self._folder = source, folder
         self._started_at, self._caught_up_at = monotonic(), -math.inf
-        self._stopped = False
+        self.stopped = False
         self._moved = asyncio.Event()
 
     def stale(self) -> str | None:
@@ -90,7 +90,7 @@ class Pipeline:
         """Wait until the board holds the records before these offsets, and tell whether it does."""
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
-                while not (self._stopped or self._position().reaches(offsets)):
+                while not (self.stopped or self._position().reaches(offsets)):
                     await self._moved.wait()
         return self._position().reaches(offsets)
 
@@ -113,7 +113,7 @@ class Pipeline:
         return None if outage else stale
 
     def _stop(self) -> None:
-        self._stopped = True
+        self.stopped = True
         self._moved.set()
 
     def _after_fold(self, last: bool, done: object) -> None:

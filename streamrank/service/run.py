@@ -44,7 +44,12 @@ async def consume(
         raise SettingError(f"{', '.join(unused)}: only `streamrank serve` answers over HTTP")
     plan = Plan.of(Config(file.top, file.boards | given.boards), given.top)
     with locked(plan.state):
-        async with following(plan, await asyncio.to_thread(restore, plan)) as live:
+        restoring = asyncio.ensure_future(asyncio.to_thread(restore, plan))
+        try:
+            await asyncio.wait([restoring])
+        finally:
+            await asyncio.wait([restoring])  # A thread cannot be cancelled, and needs the lock.
+        async with following(plan, restoring.result()) as live:
             if wait:
                 await live.pipeline.first_caught_up()
             yield live
@@ -91,8 +96,9 @@ async def simulated(boards: Mapping[str, Ranking]) -> AsyncIterator[Live]:
     """Follow made-up votes, and keep nothing."""
     source, ranker = simulation.Simulation(), Ranker.counting_for(Scale(1, 5), [*boards.values()])
     ranker.set_catalogue(**source.catalogue())
-    origin = Origin(None, (simulation.TOPIC,), None, {})
-    pipeline = Pipeline(source, Folder(ranker, origin, Progress()))
+    folder = Folder(ranker, Origin(None, (simulation.TOPIC,), None, {}), Progress())
+    folder.fold(source.history(), last=True)
+    pipeline = Pipeline(source, folder)
     async with beside(pipeline.run):
         yield Live({name: ranker.read_only(each) for name, each in boards.items()}, pipeline)
 

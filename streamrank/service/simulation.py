@@ -102,12 +102,18 @@ async def paced(votes: Iterator[Vote], rate: float) -> AsyncIterator[list[Vote]]
 
 
 class Simulation(Town):
-    """A town as the demo's source of events. It opens with enough of them to fill the board."""
+    """A town as the demo's source of events."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._votes = self.votes()
+
+    def history(self) -> Batch:
+        """Return enough votes to fill the board."""
+        return _batch(list(islice(self._votes, _OPENING_VOTES)))
 
     async def batches(self) -> AsyncIterator[Batch]:
-        votes = self.votes()
-        yield _batch(list(islice(votes, _OPENING_VOTES)))
-        async for some in paced(votes, _DEMO_RATE):
+        async for some in paced(self._votes, _DEMO_RATE):
             yield _batch(some)
 
     def lag(self, position: Position) -> int:

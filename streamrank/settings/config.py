@@ -5,12 +5,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from difflib import get_close_matches
 from os import PathLike
+from os.path import expanduser
 from pathlib import Path
 from re import fullmatch
 from typing import Any
 
 from streamrank.errors import SettingError
 from streamrank.scale import Scale
+from streamrank.settings.group import texts
 from streamrank.settings.inputs import CatalogueFields, Fields, TotalFields
 from streamrank.settings.ranking import Ranking, implied_method
 from streamrank.settings.serving import Consuming, Listening, Login
@@ -117,9 +119,8 @@ def _checked(name: str, given: Any, folder: Path) -> Any:
     value = about["check"](name, given)
     if about["metavar"] not in ("FILE", "DIR"):
         return value
-    if isinstance(value, str):
-        return str(folder / Path(value).expanduser())
-    return tuple(str(folder / Path(each).expanduser()) for each in value)
+    paths = [str(folder / expanduser(each)) for each in texts(name, value)]  # noqa: PTH111
+    return paths[0] if isinstance(value, str) else tuple(paths)
 
 
 def _board(name: str, table: Any) -> Values:

@@ -19,24 +19,23 @@ _PROBLEM = "not valid HTTP, or past 64 kB of URL or 1 MB of headers; POST a long
 
 
 class Protocol(HttpToolsProtocol):
-    _head: int | None = 0
-    """The bytes of an unfinished head; None inside a body."""
+    _framing = 0
+    """The bytes since the last end of a head or piece of a body: headers, or trailers."""
     _answered = False
     _first = False
     """Whether no request has yet been answered from this data. One client must not hog the loop."""
 
     def data_received(self, data: bytes) -> None:
-        if self._head is not None:
-            self._head += len(data)
-            if self._head > LARGEST_HEAD:
-                self.send_400_response(_PROBLEM)
-                return
+        self._framing += len(data)
+        if self._framing > LARGEST_HEAD:
+            self.send_400_response(_PROBLEM)
+            return
         self._first = True
         super().data_received(data)
 
     def on_headers_complete(self) -> None:
         reply = self._at_once() if self._first and self._is_plain() else None
-        self._head, self._first, self._answered = None, False, reply is not None
+        self._framing, self._first, self._answered = 0, False, reply is not None
         if reply is None:
             self._unset_keepalive_if_required()  # A short cut just before may have set it.
             super().on_headers_complete()
@@ -45,11 +44,11 @@ class Protocol(HttpToolsProtocol):
             self.on_response_complete()
 
     def on_body(self, body: bytes) -> None:
+        self._framing = 0
         if not self._answered:
             super().on_body(body)
 
     def on_message_complete(self) -> None:
-        self._head = 0
         if not self._answered:
             super().on_message_complete()
 

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, NotRequired
 import msgspec
 from msgspec import Meta
 from starlette.exceptions import HTTPException
+from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 
 from streamrank.core.results import Explanation, Lookup, Match, Page, Prior, Row
@@ -159,7 +160,7 @@ def categories(board: Leaderboard) -> _Document:
 
 @route("changes", "text/event-stream", errors={503: "Too many streams are open."})
 async def changes(
-    site: Site, board: Leaderboard, n: FewRows = 10, category: Category = _ALL
+    site: Site, request: Request, board: Leaderboard, n: FewRows = 10, category: Category = _ALL
 ) -> Response:
     """Server-sent events: the top n, with the rows that entered, left or moved since the last.
 
@@ -167,7 +168,8 @@ async def changes(
     """
     if site.streams >= MOST_STREAMS:
         raise HTTPException(503, f"a server holds at most {MOST_STREAMS} streams; poll instead")
-    events = _events(site, Follower(lambda: board.page(n, 0, category)))
+    follower = Follower(lambda: board.page(n, 0, category), board.stamp)
+    events = _events(site, follower) if request.method == "GET" else iter(())  # Or else HEAD.
     headers = {"cache-control": "no-store", "x-accel-buffering": "no"}
     return StreamingResponse(events, headers=headers, media_type="text/event-stream")
 
@@ -177,7 +179,7 @@ async def _events(site: Site, follower: Follower) -> AsyncIterator[bytes]:
     site.streams += 1
     try:
         spoke = monotonic()
-        async for update in follower.looks():
+        async for update in follower.looks(lambda: site.streams):
             if site.closing:
                 return
             if update:

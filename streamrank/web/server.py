@@ -3,11 +3,13 @@
 import asyncio
 import ipaddress
 import logging
+import signal
 import socket
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
+import pyarrow as pa
 import uvicorn
 
 from streamrank.errors import SettingError
@@ -38,7 +40,9 @@ class _Server(uvicorn.Server):
 
 def run(plan: Plan, address: Listening) -> None:
     """Serve until a signal or a failure."""
-    with locked(plan.state), listening(address) as listener:
+    pa.set_cpu_count(max(pa.cpu_count() - 1, 1))  # Parsing must leave a core for requests.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # While there is nothing to save.
+    with suppress(KeyboardInterrupt), locked(plan.state), listening(address) as listener:
         restored = restore(plan)
 
         async def main() -> None:
@@ -46,8 +50,8 @@ def run(plan: Plan, address: Listening) -> None:
                 await serve(live, listener)
 
         until_signalled(main())
-    events = restored.folder.progress.events
-    log.info("stopped, with %s events", f"{events:,}", extra={"event": "stopped", "events": events})
+        about = {"event": "stopped", "events": restored.folder.progress.events}
+        log.info("stopped, with %s events", f"{about['events']:,}", extra=about)
 
 
 @contextmanager
