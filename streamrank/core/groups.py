@@ -6,8 +6,7 @@ are off the board, and its size is kept at 0.
 """
 
 from collections.abc import Callable, Iterator
-from itertools import groupby
-from operator import itemgetter
+from itertools import pairwise
 
 import numpy as np
 
@@ -121,11 +120,13 @@ class Groups:
         surplus = self._store.tallies.surplus(Stats(self._stats.rows.take(groups, axis=0)))
         columns = self._ticks[groups], self._method.sign * surplus, self._sizes[groups], groups
         entries = sorted(zip(*(column.tolist() for column in columns), strict=True), reverse=True)
-        for _, tie in groupby(entries, itemgetter(0)):
-            rank = place + 1
-            for _, run in groupby(tie, itemgetter(1)):
-                _, _, sizes, numbers = zip(*run, strict=True)
-                yield rank, place, (place := place + sum(sizes)), list(numbers)
+        rank, first, run = place + 1, place, []
+        for (tick, surplus, size, group), following in pairwise([*entries, (None, None)]):
+            run.append(group)
+            place += size
+            if following[:2] != (tick, surplus):
+                yield rank, first, place, run
+                rank, first, run = rank if following[0] == tick else place + 1, place, []
 
     def _listed(self) -> Members:
         self._members = self._members or Members(self._order, self._group_of, len(self._sizes))
@@ -204,7 +205,7 @@ def _bin(
     items, groups, last = bins[0], bins[1], bins.shape[1] - 2
     scale = last / (high - low + 1)
     for group in range(len(ticks)):
-        bin_of[group] = min(max(np.int64((high - ticks[group]) * scale), 0), last)
+        bin_of[group] = min(max(int((high - ticks[group]) * scale), 0), last)
     for group in range(len(ticks)):
         items[bin_of[group] + 1] += sizes[group]
         groups[bin_of[group]] += sizes[group] > 0

@@ -46,7 +46,7 @@ class Members:
         self.outgrown_at = len(slots) + 4 * step
         """With so many ids, one block may have become too long."""
         self._fences = slots[step - 1 :: step].copy()
-        self._counts: Int32s = np.zeros((len(self._fences) + 1, groups), np.int32)
+        self._counts: Int32s = np.zeros((groups, len(self._fences) + 1), np.int32)
         self._wanted: Bools = np.zeros(groups, np.bool_)  # Scratch space.
         _count.run(self._counts, slots, step, group_of)
 
@@ -92,7 +92,7 @@ def _start(text: Bytes, offsets: Int64s, order: Int32s, fences: Int32s, block: A
 def _inside(counts: Int32s, block: Any, groups: Int64s) -> Any:
     inside = np.int64(0)
     for group in groups:
-        inside += counts[block, group]
+        inside += counts[group, block]
     return inside
 
 
@@ -115,9 +115,9 @@ def _merge(text: Bytes, offsets: Int64s, order: Int32s, known: int, new: Int32s)
 
 @Kernel
 def _count(counts: Int32s, order: Int32s, step: int, group_of: Int32s) -> None:
-    for block in range(len(counts)):
+    for block in range(counts.shape[1]):
         for slot in order[block * step : (block + 1) * step]:
-            counts[block, group_of[slot]] += 1
+            counts[group_of[slot], block] += 1
 
 
 @Kernel
@@ -133,8 +133,8 @@ def _move(
     for at in range(len(slots)):
         if old[at] != new[at]:
             block = _bisect(text, offsets, fences, slots[at])
-            counts[block, old[at]] -= 1
-            counts[block, new[at]] += 1
+            counts[old[at], block] -= 1
+            counts[new[at], block] += 1
 
 
 @Kernel
@@ -142,7 +142,7 @@ def _pick(parts: _Parts, group_of: Int32s, groups: Int64s, skip: int, out: Int32
     text, offsets, order, fences, counts, wanted = parts
     _mark(wanted, groups, True)
     filled = -skip
-    for block in range(len(counts)):
+    for block in range(counts.shape[1]):
         stop = min(filled + _inside(counts, block, groups), len(out))
         if stop > max(filled, 0):
             at = _start(text, offsets, order, fences, block)
@@ -161,7 +161,7 @@ def _pick(parts: _Parts, group_of: Int32s, groups: Int64s, skip: int, out: Int32
 def _before(parts: _Parts, group_of: Int32s, groups: Int64s, slot: int) -> int:
     text, offsets, order, fences, counts, wanted = parts
     _mark(wanted, groups, True)
-    own, before = _bisect(text, offsets, fences, slot), 0
+    own, before = _bisect(text, offsets, fences, slot), np.int64(0)
     for block in range(own):
         before += _inside(counts, block, groups)
     for other in order[_start(text, offsets, order, fences, own) :]:

@@ -99,7 +99,7 @@ class View:
             return Lookup(None, votes, prior, store.version, reason=reason)
         order = board.order(prior)
         rank, score = order.rank(slot)
-        row = Row(rank, item.decode(), score, votes, store.tallies.one(slot).sum / votes)
+        row = Row(rank, item.decode(), score, votes, float(store.tallies.one(slot).sum) / votes)
         percentile = 100 * (order.ranked - rank + 1) / order.ranked
         return Lookup(self._completed([row], prior)[0], votes, prior, store.version, percentile)
 

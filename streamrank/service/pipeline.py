@@ -98,7 +98,7 @@ class Pipeline:
         """Consume until cancelled, or until the source or the field names fail."""
         loop = asyncio.get_running_loop()
         with ExitStack() as ending, ThreadPoolExecutor(1) as writer:
-            ending.callback(self._stop)
+            ending.callback(self.stop)
             folding = loop.run_in_executor(writer, self._warm_up)
             async for batch in self._source.batches():
                 last = self._source.lag(batch.position) == 0 and not self._source.trouble()
@@ -107,14 +107,15 @@ class Pipeline:
                 folding.add_done_callback(partial(self._after_fold, last))
                 await asyncio.sleep(0)
 
+    def stop(self) -> None:
+        """Let go of all who wait, whether or not `run` ever began."""
+        self.stopped = True
+        self._moved.set()
+
     def _starting(self) -> str | None:
         stale = self.stale() if math.isinf(self._caught_up_at) else None
         outage = stale != CATCHING_UP and monotonic() - self._started_at > _BEHIND_SECONDS
         return None if outage else stale
-
-    def _stop(self) -> None:
-        self.stopped = True
-        self._moved.set()
 
     def _after_fold(self, last: bool, done: object) -> None:
         if last and math.isinf(self._caught_up_at) and (events := self._folder.progress.events):

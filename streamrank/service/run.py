@@ -84,6 +84,7 @@ async def following(plan: Plan, restored: Restored) -> AsyncIterator[Live]:
             saver.save()  # The scale and any history are on record before the first write.
         stack.callback(saver.finish)  # Before the log is closed, which may hang.
         pipeline = Pipeline(source, folder)
+        stack.callback(pipeline.stop)
         jobs: list[Job] = [pipeline.run, saver.run, *([watch.run] if watch else [])]
         if plan.connection and plan.consuming.group:
             jobs.append(partial(report, plan.connection, plan.consuming.group, saver.position))
