@@ -10,13 +10,22 @@ from streamrank.logs import Reading, read_catalogue, read_events, read_totals
 from streamrank.ranker import Ranker
 from streamrank.replay import replay
 from streamrank.settings import Fields, Inputs, TotalFields
+from streamrank.until import Until
 
 
-def load(paths: Sequence[str], inputs: Inputs, reading: Reading, **ranking: Any) -> Ranker:
+def load(
+    paths: Sequence[str],
+    inputs: Inputs,
+    reading: Reading,
+    until: Until | None = None,
+    **ranking: Any,
+) -> Ranker:
     """Rank `paths`. They are tables of totals if such columns are named and there is no seed."""
     if inputs.totals.cut_off and not inputs.totals.seed:
         raise SettingError("--cut-off needs --seed")
     if inputs.totals.columns and not inputs.totals.seed:
+        if until:
+            raise SettingError("--until needs a log of votes, and not a table of totals")
         tables = read_totals(paths, inputs.totals, inputs.fields, reading)
         ranker = Ranker(tables.scale, **ranking)
         _prepare(ranker, inputs, reading)
@@ -26,7 +35,8 @@ def load(paths: Sequence[str], inputs: Inputs, reading: Reading, **ranking: Any)
         log = read_events(paths, inputs.fields, reading)
         ranker = Ranker(log.scale, **ranking)
         _prepare(ranker, inputs, reading)
-        replay(log if cut_off_of(inputs.totals) == NO_TIME else _timed(log), ranker)
+        events = until.cut(log) if until else log
+        replay(events if cut_off_of(inputs.totals) == NO_TIME else _timed(events), ranker)
     return ranker
 
 
