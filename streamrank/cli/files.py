@@ -23,14 +23,18 @@ log = logging.getLogger("streamrank")
 
 def ranked(files: Sequence[str], given: dict[str, Any], **ranking: Any) -> "Ranker":
     """Load files as a command's keywords say. `ranking` overrides some of them."""
-    from streamrank.load import load
+    from streamrank.load import cut_off_of, load
     from streamrank.logs import Reading
+    from streamrank.until import Until
 
     ranking = Ranking.picked(given) | ranking
     Ranking(**ranking)  # A mistake here need not wait for the files.
+    inputs = Inputs.of(given)
+    if until := None if given.get("until") is None else Until.parse(given["until"]):
+        until.check_after(cut_off_of(inputs.totals))
     with progress(files, "Replaying") as on_read:
         reading = Reading(given["scale"], given["skip_bad"], on_read=on_read)
-        ranker = load(files, Inputs.of(given), reading, **ranking)
+        ranker = load(files, inputs, reading, until, **ranking)
     if given["in_category"] is not None or given.get("per_category"):
         _check_category(given["in_category"], ranker.categories())
     return ranker
@@ -60,6 +64,7 @@ def _check_category(wanted: str | None, known: list[str]) -> None:
 @options.output
 @options.config
 @options.board
+@options.until
 @options.skip_bad
 @options.settings_of(Ranking, *options.INPUT_GROUPS)
 def replay(files: tuple[str, ...], top: int, among: tuple[str, ...], **rest: Any) -> None:
@@ -90,6 +95,7 @@ def replay(files: tuple[str, ...], top: int, among: tuple[str, ...], **rest: Any
 @options.scale()
 @options.in_category
 @option("--format", type=click.Choice(["table", "json"], case_sensitive=False), default="table")
+@options.until
 @options.skip_bad
 @options.settings_of(Ranking, *options.INPUT_GROUPS)
 def explain(subject: str, files: tuple[str, ...], url: str, **rest: Any) -> None:
@@ -102,6 +108,8 @@ def explain(subject: str, files: tuple[str, ...], url: str, **rest: Any) -> None
 
     rest = options.configured(rest) if files or rest["config"] else rest
     if not files:
+        if rest["until"] is not None:
+            raise click.UsageError("--until needs a FILE: a server has only its present board")
         options.refuse_flags(Ranking, "the server's own settings apply; give a FILE to try others")
         client = Client(url, rest["read_token"], rest["board"])
         document = client.explanation(subject, rest["in_category"])

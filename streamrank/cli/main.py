@@ -7,7 +7,7 @@ import sys
 
 import click
 
-from streamrank.cli import choosing, demo, files, serving, simulate, top
+from streamrank.cli import choosing, demo, files, record, serving, simulate, top
 from streamrank.cli.terminal import Notices
 from streamrank.errors import StreamrankError
 from streamrank_consumers.errors import SourceError
@@ -23,6 +23,7 @@ from streamrank_consumers.errors import SourceError
         serving.serve,
         serving.audit,
         files.publish,
+        record.record,
         simulate.simulate,
         top.top,
     ],

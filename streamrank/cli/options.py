@@ -53,6 +53,18 @@ def configured(values: dict[str, Any]) -> dict[str, Any]:
     return values | file.values(chosen(values), values.get("board", DEFAULT))
 
 
+def flags(values: dict[str, Any]) -> list[str]:
+    """Spell settings as a command line."""
+    words = []
+    for name, value in values.items():
+        flag = "--" + name.replace("_", "-")
+        if isinstance(value, bool):
+            words += [flag] * value
+        else:
+            words += [flag, ",".join(map(str, value)) if isinstance(value, tuple) else str(value)]
+    return words
+
+
 def refuse_flags(group: type, reason: str) -> None:
     """Stop if the command line itself gives any of these settings."""
     for setting in fields(group):
@@ -80,6 +92,11 @@ config = option("--config", metavar="FILE", help="A TOML file of settings. Flags
 board = option("--board", metavar="NAME", default="default", help="Which of the named boards.")
 skip_bad = option(
     "--skip-bad", is_flag=True, help="Count bad records and go on, instead of stopping."
+)
+until = option(
+    "--until",
+    metavar="TIME|event:N",
+    help="Count only the events up to this time, or the first N.",
 )
 kafka = option("--kafka", required=True, metavar="HOST:PORT", help="Brokers, split by commas.")
 url = option("--url", metavar="URL", default=f"http://127.0.0.1:{DEFAULT_PORT}", help="The server.")

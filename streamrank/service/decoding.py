@@ -1,0 +1,33 @@
+"""Decode batches exactly as a live board does, and hand the events on instead of counting them."""
+
+from streamrank.core.events import Events
+from streamrank.ranker import Ranker
+from streamrank.scale import Scale
+from streamrank.service.folding import Folder, Progress
+from streamrank.service.origin import Origin
+from streamrank.service.rejects import DeadLetters
+from streamrank_consumers.batch import Batch
+
+
+class _Collector(Ranker):
+    parts: list[Events]
+
+    def fold(self, events: Events) -> None:
+        self.parts.append(events)
+
+
+class Decoding:
+    """One pass over a log. It is silent without `letters`."""
+
+    def __init__(self, scale: Scale, origin: Origin, letters: DeadLetters | None = None) -> None:
+        self._collector = _Collector(scale)
+        self._folder = Folder(self._collector, origin, Progress(), letters)
+
+    @property
+    def progress(self) -> Progress:
+        return self._folder.progress
+
+    def events(self, batch: Batch, last: bool = False) -> list[Events]:
+        self._collector.parts = []
+        self._folder.fold(batch, last)
+        return self._collector.parts

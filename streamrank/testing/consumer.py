@@ -1,0 +1,119 @@
+"""Run a server's own restore, fold and checkpoint over a script, on the caller's thread."""
+
+from collections.abc import Mapping
+from dataclasses import fields, replace
+from os import PathLike
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple
+
+import msgspec
+
+from streamrank.leaderboard import Leaderboard
+from streamrank.logs import Reading, read_events
+from streamrank.ranker import Ranker
+from streamrank.service.folding import Folder
+from streamrank.service.plan import Plan
+from streamrank.service.rejects import DeadLetters
+from streamrank.service.run import restore
+from streamrank.service.saver import Saver
+from streamrank.settings import Consuming, Fields, Login
+from streamrank.settings.config import Config
+from streamrank.testing.script import CHECKPOINT, CRASH, TOPIC, File, Marker, Messages, offset_of
+from streamrank_consumers.batch import Batch
+
+# A test must never touch the real topic or state, and its boards must not depend on the clock.
+_UNUSED = {each.name for group in (Consuming, Login) for each in fields(group)} | {"hold_prior"}
+_UNUSED -= {"backfill", "skip_bad"}
+
+
+class Reject(NamedTuple):
+    """A bad record: where it is, such as `offset 3` or `votes.csv:88`, and what is wrong."""
+
+    position: str
+    reason: str
+
+
+class _Rejects(DeadLetters):
+    """Keeps every reject, where a server keeps the latest."""
+
+    def __init__(self, kept: list[Reject]) -> None:
+        super().__init__()
+        self._kept = kept
+
+    def add(self, batch: Batch, rejects: Mapping[int, str]) -> None:
+        self._kept += (Reject(batch.where(row), rejects[row]) for row in sorted(rejects))
+
+
+def plan_of(
+    config: str | PathLike[str] | None, settings: Mapping[str, Any], path: str | None
+) -> Plan:
+    """Combine settings as `consume` does. With no scale, a file's own is taken."""
+
+    def used(values: Mapping[str, Any]) -> dict[str, Any]:
+        return {name: value for name, value in values.items() if name not in _UNUSED}
+
+    file, keywords = Config.read(config), Config.of(settings)
+    boards = {name: used(each) for name, each in (file.boards | keywords.boards).items()}
+    merged, given = Config(used(file.top), boards), used(keywords.top)
+    if path and not (values := merged.values(given)).get("scale"):
+        given["scale"] = read_events([path], Fields.of(values), Reading()).scale
+    plan = Plan.of(merged, given)
+    return replace(plan, origin=msgspec.structs.replace(plan.origin, topics=(TOPIC,)))
+
+
+def started(plan: Plan) -> tuple[Ranker, dict[str, Leaderboard]]:
+    """Return a server's ranker and boards before its first record."""
+    with TemporaryDirectory(prefix="streamrank-") as state:
+        restored = restore(_keeping(plan, state))
+    return restored.folder.ranker, restored.boards
+
+
+class Consumer:
+    """A server's life, with its crashes, from the start of a log to the end."""
+
+    def __init__(self, plan: Plan, log: Messages | File) -> None:
+        self.rejected: list[Reject] = []
+        self.restarts: list[int] = []
+        self._log = log
+        with TemporaryDirectory(prefix="streamrank-") as state:
+            self._plan = _keeping(plan, state)
+            self._start()
+            for offset, marker in _with_checkpoints(log.markers):
+                self._read_to(offset)
+                if marker is CHECKPOINT:
+                    Saver(Path(state), self.folder, None).save()
+                else:
+                    self._start()
+                    self.restarts.append(offset_of(self.folder.progress.position))
+            self._read_to(log.size)
+            self.folder.fold(Batch([], str), last=True)
+
+    def _start(self) -> None:
+        """Forget everything but what is on disk."""
+        restored = restore(self._plan)
+        self.boards, saved = restored.boards, restored.folder
+        del self.rejected[saved.progress.rejected :]
+        self.folder = Folder(saved.ranker, saved.origin, saved.progress, _Rejects(self.rejected))
+
+    def _read_to(self, stop: int) -> None:
+        for batch in self._log.batches(offset_of(self.folder.progress.position), stop):
+            self.folder.fold(batch, last=False)
+
+
+def _keeping(plan: Plan, state: str) -> Plan:
+    return replace(plan, consuming=replace(plan.consuming, state=state))
+
+
+def _with_checkpoints(markers: list[tuple[int, Marker]]) -> list[tuple[int, Marker]]:
+    """Unless the script places its own, save half way to each crash.
+
+    Then a crash both restores some records and reads some again.
+    """
+    if any(marker is CHECKPOINT for _, marker in markers):
+        return markers
+    steps, last = [], 0
+    for offset, _ in markers:
+        steps += [((last + offset) // 2, CHECKPOINT), (offset, CRASH)]
+        last = offset
+    return steps
