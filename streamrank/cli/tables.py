@@ -8,7 +8,11 @@ from typing import Any
 
 from rich.cells import cell_len
 
-_FORMULA = re.compile(r"(?![+-]?\d+(\.\d+)?\Z)(\s*[=+\-@]|[\t\r])")
+# Where lists are split by semicolons or tabs, a cell starts after each, whatever our quotes say.
+_FORMULA = re.compile(
+    r"\A(?![+-]?\d+(\.\d+)?\Z)(?=\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r])"
+    r'|(?<=[;\t\r\n])(?=[ "]*[=+\-@\uff1d\uff0b\uff0d\uff20])'
+)
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
@@ -36,7 +40,7 @@ def as_csv(header: Sequence[str], rows: Iterable[Iterable[Any]]) -> str:
     for row in header, *rows:
         line = io.StringIO()
         csv.writer(line).writerow(
-            "'" + cell if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in row
+            _FORMULA.sub("'", cell) if isinstance(cell, str) else cell for cell in row
         )
         lines.append(line.getvalue().removesuffix("\r\n"))
     return "\n".join(lines)
