@@ -51,6 +51,13 @@ def read(tmp_path):
         CLEAN.replace("user,item,rating,time", "User ID,ITEM,Stars,Date"),
         CLEAN.replace("2024-01-31", "31.01.2024").replace("2024-01-13", "1/13/2024"),
         ",user,item,rating,time\n0,u1,007,4.5,2024-01-31\n1,u2,é,3,2024-01-13\n",
+        '"user","item","rating","time"\n"1","u1","007",4.5,2024-01-31\n"7","u2","é",3,2024-01-13',
+        '"user" "item" "rating" "time"\n"1" "u1" "007" 4.5 2024-01-31\n"2" "u2" "é" 3 2024-01-13',
+        "user\titem\trating\ttime\n1\tu1\t007\t4.5\t2024-01-31\n2\tu2\té\t3\t2024-01-13\n",
+        CLEAN.replace("\n", ",\n").replace("time,", "time"),
+        "sep=;\r\n" + CLEAN.replace(",", ";"),
+        "sep=^\n" + CLEAN.replace(",", "^"),
+        "Item rating report\n" + CLEAN,
         '{"user":"u1","item":"007","rating":4.5,"time":"2024-01-31"}\r\n\n'
         ' {"user":"u2","item":"é","rating":"3","time":1705104000}',
     ],
@@ -64,6 +71,10 @@ def test_compressed_files_and_column_numbers(read):
     numbers = {"user": "1", "item": "2", "rating": "3", "time": "4"}
     assert read(gzip.compress(CLEAN.encode()), "votes.csv.gz") == read(CLEAN)
     assert read(CLEAN, **numbers) == read(CLEAN.partition("\n")[2], **numbers) == read(CLEAN)
+
+
+def test_a_row_may_start_with_a_guid(read):
+    assert read("{0A-1b},5\n{0A-1c},4\n", item="1", rating="2")[0][0] == "{0A-1b}"
 
 
 def test_data_that_looks_like_column_numbers_is_not_a_header(read):
@@ -135,7 +146,11 @@ def test_quoted_cells_and_line_numbers_survive_any_block_size(read, monkeypatch,
         (CLEAN + 'u3,"A,4,1\nu4,B,4,1\n', SourceError, "votes.csv:4: a quote opens"),
         ('item,rating,text\nA,5,"Best\nB,1,a 5" disc\n', SourceError, "votes.csv:2: a quote opens"),
         (CLEAN.encode("utf-16"), SourceError, "not UTF-8"),
-        ('[{"item":1,"rating":1}]', SourceError, "JSON array"),
+        (CLEAN.encode("utf-16-le"), SourceError, "not UTF-8"),
+        (b"PK\x03\x04 and so on", SourceError, "a workbook or a zip archive"),
+        (gzip.compress(CLEAN.encode())[:-12], SourceError, "votes.csv: Truncated"),
+        ("item,rating\n1,4,5\n2,3,5\n3,2,5\n", EventError, "or a column has no name"),
+        ("item;rating\n7;4;5\n2;3;5\n", EventError, "or a column has no name"),
         (b"PAR1 and no more", SourceError, "votes.csv: "),
         ("thing,rating\nA,1\n", SettingError, "no item field. Fields seen: thing, rating"),
         ('{"thing":1,"rating":1}', SettingError, "no item field. Fields seen: thing, rating"),

@@ -55,6 +55,10 @@ class _Reader:
         advice = "quote the whole cell, and double each quote inside it"
         return SourceError(f"{self._name}:{line}: a quote opens here and is left open; {advice}")
 
+    def _misfit(self, cells: int) -> str:
+        causes = " (a cell holds an unquoted separator, or a column has no name)"
+        return f"expected {self._width} fields, found {cells}{causes * (cells > self._width)}"
+
     def quickly(self, block: Block) -> Batch | None:
         """Read a block with Arrow, or return None if its lines are not plain records."""
         text, quoted = block.text, b'"' in block.text
@@ -102,7 +106,7 @@ class _Reader:
                 raise self.stray_quote(block.line + taken)
             if any(cells):
                 if not fits:
-                    faults[len(rows)] = f"expected {self._width} fields, found {len(cells)}"
+                    faults[len(rows)] = self._misfit(len(cells))
                 rows.append(cells + [""] * (len(self._names) - len(cells)))
                 numbers.append(block.line + taken)
             taken = through

@@ -2,6 +2,7 @@
 
 import codecs
 from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -22,11 +23,18 @@ class Block(NamedTuple):
     lines: int
 
 
+def chunks(read: Callable[[int], bytes]) -> Iterator[bytes]:
+    """Yield a stream's bytes, without any byte-order mark."""
+    chunk = read(len(codecs.BOM_UTF8)).removeprefix(codecs.BOM_UTF8) + read(BLOCK_BYTES)
+    while chunk:
+        yield chunk
+        chunk = read(BLOCK_BYTES)
+
+
 def blocks(read: Callable[[int], bytes], name: str) -> Iterator[Block]:
     """Cut a UTF-8 stream into blocks, holding one at a time."""
-    line, rest = 1, read(len(codecs.BOM_UTF8)).removeprefix(codecs.BOM_UTF8)
-    while (chunk := read(BLOCK_BYTES)) or rest:
-        chunk = chunk or b"\n"
+    line, rest = 1, b""
+    for chunk in _ended(chunks(read)):
         cut = 1 + max(chunk.rfind(b"\n"), chunk.rfind(b"\r", 0, -1))  # A last CR may precede an LF.
         text, rest = (rest + memoryview(chunk)[:cut], chunk[cut:]) if cut else (b"", rest + chunk)
         if b"\r" in text:
@@ -36,6 +44,12 @@ def blocks(read: Callable[[int], bytes], name: str) -> Iterator[Block]:
             yield Block(text, line, lines)
         line += lines
         check_length(rest, name, line)
+
+
+def _ended(stream: Iterator[bytes]) -> Iterator[bytes]:
+    """End the last line, so that it is in one block with those above it."""
+    for chunk, following in pairwise(chain(stream, [b""])):
+        yield chunk if following or chunk.endswith(b"\n") else chunk + b"\n"
 
 
 def check_length(record: bytes, name: str, line: int) -> None:
