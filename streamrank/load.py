@@ -6,7 +6,14 @@ from typing import Any
 from streamrank.core.events import NO_TIME, Events
 from streamrank.decode.times import time_of
 from streamrank.errors import EventError, SettingError
-from streamrank.logs import Reading, read_catalogue, read_events, read_totals
+from streamrank.logs import (
+    LogOrTotals,
+    Reading,
+    read_catalogue,
+    read_either,
+    read_events,
+    read_totals,
+)
 from streamrank.ranker import Ranker
 from streamrank.replay import replay
 from streamrank.settings import Fields, Inputs, TotalFields
@@ -20,24 +27,30 @@ def load(
     until: Until | None = None,
     **ranking: Any,
 ) -> Ranker:
-    """Rank `paths`. They are tables of totals if such columns are named and there is no seed."""
+    """Rank `paths`, which are logs of votes or, with no seed, may be tables of totals."""
     if inputs.totals.cut_off and not inputs.totals.seed:
         raise SettingError("--cut-off needs --seed")
-    if inputs.totals.columns and not inputs.totals.seed:
-        if until:
-            raise SettingError("--until needs a log of votes, and not a table of totals")
-        tables = read_totals(paths, inputs.totals, inputs.fields, reading)
-        ranker = Ranker(tables.scale, **ranking)
-        _prepare(ranker, inputs, reading)
-        for totals in tables:
-            ranker.fold_totals(totals)
-    else:
-        log = read_events(paths, inputs.fields, reading)
-        ranker = Ranker(log.scale, **ranking)
-        _prepare(ranker, inputs, reading)
+    log, tables = _opened(paths, inputs, reading)
+    if tables and until:
+        raise SettingError("--until needs a log of votes, and not a table of totals")
+    stream = log or tables
+    assert stream
+    ranker = Ranker(stream.scale, **ranking)
+    _prepare(ranker, inputs, reading)
+    for totals in tables or ():
+        ranker.fold_totals(totals)
+    if log:
         events = until.cut(log) if until else log
         replay(events if cut_off_of(inputs.totals) == NO_TIME else _timed(events), ranker)
     return ranker
+
+
+def _opened(paths: Sequence[str], inputs: Inputs, reading: Reading) -> LogOrTotals:
+    if inputs.totals.seed:
+        return read_events(paths, inputs.fields, reading), None
+    if inputs.totals.columns:
+        return None, read_totals(paths, inputs.totals, inputs.fields, reading)
+    return read_either(paths, inputs.fields, reading)
 
 
 def _prepare(ranker: Ranker, inputs: Inputs, reading: Reading) -> None:

@@ -3,24 +3,20 @@
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from itertools import chain
 from typing import Generic, TypeVar
 
 from streamrank.core.events import Catalogue, Events, Totals
 from streamrank.decode.catalogue import joined, validate_catalogue
 from streamrank.decode.columns import Faults
+from streamrank.decode.kinds import EitherKind, names_a_log
 from streamrank.decode.mapping import Mapping
-from streamrank.decode.names import Field, Names, catalogue_names, event_names, totals_names
+from streamrank.decode.names import Names, catalogue_names, event_names, totals_names
 from streamrank.decode.scales import SAMPLE, pick_scale
-from streamrank.decode.totals import (
-    WholeTable,
-    check_shape,
-    level_role,
-    pick_totals_scale,
-)
+from streamrank.decode.shapes import Shape
+from streamrank.decode.totals import WholeTable, check_shape, pick_totals_scale
 from streamrank.decode.validate import Found, validate
-from streamrank.errors import EventError
+from streamrank.errors import EventError, SettingError
 from streamrank.scale import Scale
 from streamrank.settings import CatalogueFields, Fields, TotalFields
 from streamrank_consumers.batch import Batch
@@ -30,6 +26,7 @@ log = logging.getLogger("streamrank")
 
 _Part = TypeVar("_Part")
 _Mapped = tuple[Batch, Found, Mapping]
+_Read = Callable[[str, Names], Iterator[Batch]]
 
 
 @dataclass(frozen=True)
@@ -52,9 +49,10 @@ class Stream(Generic[_Part]):
         check: Callable[[Found, Scale], tuple[_Part, Faults, int]],
         pick: Callable[[Iterable[Found]], Scale],
         reading: Reading,
+        read: _Read = read_file,
     ) -> None:
         self._check, self._reading = check, reading
-        self._mapped = _read(paths, names, reading)
+        self._mapped = _read(paths, names, reading, read)
         self.scale = reading.scale or self._pick_scale(pick)
 
     def __iter__(self) -> Iterator[_Part]:
@@ -74,26 +72,87 @@ class Stream(Generic[_Part]):
         return scale
 
 
+LogOrTotals = tuple[Stream[Events], None] | tuple[None, Stream[Totals]]
+
+
 def read_events(paths: Sequence[str], fields: Fields, reading: Reading) -> Stream[Events]:
-    return Stream(paths, event_names(fields), validate, pick_scale, reading)
+    """Read logs of votes. A table of totals is refused."""
+    return _events(paths, fields, reading, _Files(fields))
 
 
 def read_totals(
     paths: Sequence[str], totals: TotalFields, fields: Fields, reading: Reading
 ) -> Stream[Totals]:
     """Of `fields`, only the item, the category and `where` apply."""
-    check_shape(totals.columns)
-    numbers = {role: Field(role, name, required=True) for role, name in totals.columns.items()}
-    if totals.levels:
-        levels = enumerate(totals.levels.split(","))
-        numbers = {level_role(at): Field("levels", name.strip(), (), True) for at, name in levels}
-    names = totals_names(numbers, fields, "seed_item" if totals.seed else "item")
-    return Stream(paths, names, WholeTable().validate, partial(pick_totals_scale, numbers), reading)
+    files, shape = _Files(fields), Shape(totals.columns)
+    if not shape.columns:
+        shape = files.kind.seed_in(files.peek(paths[0]), display_name(paths[0])) or shape
+    return _totals(paths, shape, fields, reading, files, "seed_item" if totals.seed else "item")
+
+
+def read_either(paths: Sequence[str], fields: Fields, reading: Reading) -> LogOrTotals:
+    """Read logs of votes or tables of totals, whichever the first file is."""
+    files = _Files(fields)
+    if paths and (shape := files.totals_in(paths[0])):
+        reading.announce(f"{display_name(paths[0])}: a table of totals, read as {shape.flags}")
+        return None, _totals(paths, shape, fields, reading, files, "item")
+    return _events(paths, fields, reading, files), None
+
+
+class _Files:
+    """Opens each file once, though its start is looked at first: it may be a pipe."""
+
+    def __init__(self, fields: Fields) -> None:
+        self.kind, self._are_logs = EitherKind(fields), names_a_log(fields)
+        self._open: dict[str, tuple[Batch, Iterator[Batch]]] = {}
+
+    def peek(self, path: str) -> Batch:
+        """Return a file's first records, or else its header."""
+        if path not in self._open:
+            batches, first = read_file(path, self.kind), None
+            for first in batches:
+                if first.size:
+                    break
+            ahead = [first] if first else []
+            self._open[path] = first or Batch([], str), chain(ahead, batches)
+        return self._open[path][0]
+
+    def totals_in(self, path: str) -> Shape | None:
+        return None if self._are_logs else self.kind.totals_in(self.peek(path), display_name(path))
+
+    def read(self, path: str, names: Names) -> Iterator[Batch]:
+        return self._open.pop(path)[1] if path in self._open else read_file(path, names)
+
+    def read_log(self, path: str, names: Names) -> Iterator[Batch]:
+        if shape := self.totals_in(path):
+            raise SettingError(
+                f"{display_name(path)}: this is a table of totals ({shape.flags}), where a log of "
+                "single votes is needed. Replay it alone, or start a log from it with --seed"
+            )
+        return self.read(path, names)
+
+
+def _events(
+    paths: Sequence[str], fields: Fields, reading: Reading, files: _Files
+) -> Stream[Events]:
+    return Stream(paths, event_names(fields), validate, pick_scale, reading, files.read_log)
+
+
+def _totals(
+    paths: Sequence[str], shape: Shape, fields: Fields, reading: Reading, files: _Files, flag: str
+) -> Stream[Totals]:
+    check_shape(shape.columns)
+    names = totals_names(shape.fields, fields, flag)
+
+    def pick(batches: Iterable[Found]) -> Scale:
+        return shape.scale or pick_totals_scale(shape.fields, batches)
+
+    return Stream(paths, names, WholeTable().validate, pick, reading, files.read)
 
 
 def read_catalogue(fields: CatalogueFields, reading: Reading) -> Catalogue:
     assert fields.catalogue
-    mapped = _read([fields.catalogue], catalogue_names(fields), reading)
+    mapped = _read([fields.catalogue], catalogue_names(fields), reading, read_file)
     parts = list(_checked(mapped, validate_catalogue, reading))
     try:
         if not any(map(len, parts)):
@@ -103,11 +162,11 @@ def read_catalogue(fields: CatalogueFields, reading: Reading) -> Catalogue:
         raise EventError(f"{fields.catalogue}: {error}") from None
 
 
-def _read(paths: Sequence[str], names: Names, reading: Reading) -> Iterator[_Mapped]:
+def _read(paths: Sequence[str], names: Names, reading: Reading, read: _Read) -> Iterator[_Mapped]:
     total = 0
     for path in paths:
         mapping, before = Mapping(names, display_name(path), reading.announce), total
-        for batch in read_file(path, names):
+        for batch in read(path, names):
             total = before + batch.bytes_read
             reading.on_read(total)
             yield batch, mapping.apply(batch), mapping

@@ -169,7 +169,7 @@ def test_totals_as_people_save_them(text, tmp_path):
         ("item,n,s\nA,1,6", ["--count=n"], "count with one of positive, sum and mean"),
         ("item,a,b,c\nA,1,2,3", ["--levels=a,b,c"], "pass --scale"),
         ("item,a,b,c,d\nA,1,2,3,4", ["--levels=a,b,c,d", "--scale=1:5"], "cannot have 4 levels"),
-        ("item,up,down\nA,1,1", [], "for a table of totals use --count"),
+        ("item,yea,nay\nA,1,1", [], "for a table of totals use --count"),
     ],
 )
 def test_bad_totals_are_refused_with_the_cause(text, flags, cause, tmp_path):
@@ -188,7 +188,7 @@ def test_a_bad_row_of_totals_counts_nothing():
 def test_every_steamdb_rating_is_reproduced():
     path = data_file("steamdb/steamdb.txt")
     cells = [line.split("\t") for line in path.read_text().splitlines()[1:]]
-    flags = "--positive=Positive", "--negative=Negative", "--method=steamdb", "--top=30000"
+    flags = "--method=steamdb", "--top=30000"
     rows = board("replay", path, *flags)["rows"]
     assert len(rows) == 20_723
     ours = {row["item"]: f"{row['score']:.2%}" for row in rows}
@@ -199,8 +199,7 @@ def test_goodbooks_ranks_from_its_level_counts():
     path = data_file("goodbooks/books.csv")
     with path.open() as file:
         books = {row["book_id"]: row for row in csv.DictReader(file)}
-    levels = ",".join(f"ratings_{star}" for star in STARS)
-    page = board("replay", path, "--levels", levels, "--catalogue", path, "--top", 10_000)
+    page = board("replay", path, "--catalogue", path, "--top", 10_000)
     mean, weight = page["prior"].values()
     assert weight == sum(int(book["work_ratings_count"]) for book in books.values()) / 10_000
     for row in page["rows"]:

@@ -1,5 +1,6 @@
 """Tell a file's scale from its first ratings, or ask when they could mean two things."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
@@ -13,6 +14,14 @@ from streamrank_consumers.batch import Column
 
 SAMPLE = 100_000
 """How many rows the choice rests on."""
+
+_FOOTER = re.compile(r"(grand )?(totals?|sum|all):?", re.IGNORECASE)
+
+
+def ends_in_a_total(found: Found) -> bool:
+    """Tell whether the last row is labelled as a spreadsheet's row of totals is."""
+    columns = (found.fields[role] for role in ("item", "user") if role in found.fields)
+    return any(_FOOTER.fullmatch(str(last)) for each in columns for last in as_list(each[-1:]))
 
 
 def pick_scale(batches: Iterable[Found]) -> Scale:
@@ -45,8 +54,8 @@ def scale_of(counts: Counter[float]) -> Scale:
 def _ratings_of_votes(found: Found) -> Column:
     ratings = found.fields.get("rating", [])
     if len(ratings) and "op" in found.fields:
-        return kept(ratings, ~retractions(found.fields["op"], {}))
-    return ratings
+        ratings = kept(ratings, ~retractions(found.fields["op"], {}))
+    return ratings[:-1] if len(ratings) > 1 and ends_in_a_total(found) else ratings
 
 
 def _count(columns: Iterable[Column]) -> Counter[float]:

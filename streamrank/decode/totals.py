@@ -1,7 +1,6 @@
 """Tables of totals: votes that are already counted, one item to a row."""
 
 import math
-import re
 from collections import Counter
 from collections.abc import Collection, Iterable
 
@@ -13,14 +12,13 @@ from streamrank.core.ids import IdTable
 from streamrank.core.jit import expect
 from streamrank.decode.columns import Faults
 from streamrank.decode.numbers import numbers_in
-from streamrank.decode.scales import scale_of
+from streamrank.decode.scales import ends_in_a_total, scale_of
 from streamrank.decode.validate import Found, categories_in, items_in, reject
 from streamrank.decode.values import shown
 from streamrank.errors import EventError, SettingError
 from streamrank.scale import BINARY, Scale
 
 _SHAPES = {"count", "positive"}, {"count", "sum"}, {"count", "mean"}, {"positive", "negative"}
-_FOOTER = re.compile(r"(grand )?(totals?|sum|all):?", re.IGNORECASE)
 
 
 def level_role(level: int) -> str:
@@ -49,6 +47,7 @@ def pick_totals_scale(roles: Collection[str], batches: Iterable[Found]) -> Scale
         counts = numbers_in(found, "count", faults)
         sums = _sums(found, counts, faults)
         rated = (counts > 0) & np.isfinite(sums) & found.sound(faults)
+        rated[-1:] &= not ends_in_a_total(found)
         means += (sums[rated] / counts[rated]).tolist()
     if means and 0 <= min(means) < max(means) <= 1:
         raise SettingError("the means are all from 0 to 1; pass --scale binary or --scale 0:1")
@@ -75,10 +74,12 @@ class WholeTable:
         totals, rejects, ignored = validate_totals(found, scale)
         votes = totals.counts.sum(axis=1)
         # A spreadsheet's last row is no item, if it is called a total and is one.
-        if len(votes) and _FOOTER.fullmatch(totals.item.text(len(votes) - 1)):
-            keep = np.ones(len(votes), np.bool_)
-            keep[-1] = votes[-1] != self._votes + votes[:-1].sum()
-            totals, votes = totals.only(keep), votes[keep]
+        if ends_in_a_total(found):
+            row, total = int(found.rows[-1]), _counts(found, scale, {})[0][-1].sum()
+            if row in rejects and total == self._votes + votes.sum():
+                del rejects[row]  # Its mean may be blank, or a sum of means.
+            elif row not in rejects and total == self._votes + votes[:-1].sum():
+                totals, votes = totals.only(np.arange(len(votes)) < len(votes) - 1), votes[:-1]
         self._votes += int(votes.sum())
 
         # A second row for an item might add to the first, replace it, or be another item's.
@@ -87,7 +88,7 @@ class WholeTable:
         if len(again := np.flatnonzero(self._seen.intern(totals.item) != new)):
             raise EventError(
                 f"item {shown(totals.item.text(int(again[0])))} has more than one row of totals; "
-                "add them up, or choose a column of unique ids"
+                "add them up, choose a column of unique ids, or name a log's votes with --rating"
             )
         return totals, rejects, ignored
 
