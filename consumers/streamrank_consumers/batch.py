@@ -23,6 +23,10 @@ class Lines:
     size: int
 
     @cached_property
+    def messages(self) -> list[bytes]:
+        return self.text.split(b"\n")[:-1]
+
+    @cached_property
     def braced(self) -> bool:
         """Whether every line starts with `{` and ends with `}`."""
         data = np.frombuffer(self.text, np.uint8)
@@ -49,6 +53,17 @@ def flattened(table: pa.Table) -> pa.Table:
 
 
 Messages = Sequence[bytes | None]
+Headers = Sequence[tuple[str, bytes | None]]
+
+
+def messages_of(records: Messages | Lines) -> Messages:
+    return records.messages if isinstance(records, Lines) else records
+
+
+def lines_of(messages: Messages) -> Lines | None:
+    """Join messages that all have a value, unless one holds a newline."""
+    text = b"\n".join([*messages, b""])  # type: ignore[list-item]
+    return Lines(text, len(messages)) if text.count(b"\n") == len(messages) else None
 
 
 @dataclass(frozen=True)
@@ -68,6 +83,9 @@ class Batch:
     partitions: NDArray[np.int32] | None = None
     tombstones: Mapping[int, bytes | None] = field(default_factory=dict)
     """The key of each record that has no value, by row."""
+    keys: Messages | None = None
+    headers: Sequence[Headers] | None = None
+    """These and all the keys are there only if they were asked for."""
 
     @property
     def size(self) -> int:

@@ -1,10 +1,22 @@
 """What a live log offers, whether it is Kafka or a local file."""
 
 from collections.abc import AsyncIterator, Mapping, Sequence
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from streamrank_consumers.batch import Batch
 from streamrank_consumers.position import Position
+
+
+class Needs(NamedTuple):
+    """What a reader needs beyond the values as they are. Each costs time."""
+
+    keys: bool = False
+    headers: bool = False
+    framed: bool = False
+    """Whether to take off Confluent's framing, and to turn Avro into JSON."""
+
+
+VALUES = Needs()
 
 
 class Source(Protocol):

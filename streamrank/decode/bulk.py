@@ -16,7 +16,7 @@ import pyarrow.json
 from streamrank.decode.columns import ARROW_TYPES
 from streamrank.decode.limits import DEEPEST
 from streamrank.decode.names import Names
-from streamrank_consumers.batch import Lines, Messages, Table, flattened
+from streamrank_consumers.batch import Lines, Messages, Table, flattened, lines_of
 
 FEWEST = 500
 """Arrow's fixed cost outweighs its speed on fewer messages."""
@@ -48,14 +48,16 @@ class BulkParser:
 
     def parse(self, records: Messages | Lines) -> Table | None:
         """Return the needed fields as Arrow arrays, or decline."""
-        if not isinstance(records, Lines) or records.size < FEWEST or self._options is None:
+        size = records.size if isinstance(records, Lines) else len(records)
+        if size < FEWEST or self._options is None:
             return None
         if self._rest:  # Each failure in a row doubles the wait, so a mixed stream pays little.
             self._rest -= 1
             return None
         table = None
         with suppress(pa.ArrowException):
-            table = self._parse(records)
+            lines = records if isinstance(records, Lines) else lines_of(records)
+            table = lines and self._parse(lines)
         self._rest = 0 if table else min(2**self._failures - 1, _LONGEST_REST)
         self._failures = 0 if table else min(self._failures + 1, 10)
         return table

@@ -3,7 +3,6 @@
 A shortcut must never give a value that the rule would not; it may decline any.
 """
 
-from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -23,6 +22,7 @@ from streamrank.decode.values import (
     id_of,
     is_retraction,
     steps_of,
+    text_of,
 )
 from streamrank.errors import EventError
 from streamrank.scale import STEPS, Scale
@@ -65,14 +65,14 @@ def ids(column: Column, field: str, faults: Faults) -> pa.Array:
     with suppress(*_UNFIT):
         array = _plain(column)
         if isinstance(array, list):
-            is_text = array and isinstance(array[0], str)
-            array = pa.array(array, pa.string()) if is_text else _typed(array, whole=True)
-        if _is_text(array) or pa.types.is_integer(array.type) or _is_whole(array):
-            array = array if _is_text(array) else array.cast(_widest(array)).cast(pa.string())
+            texts = array and isinstance(array[0], str)
+            array = pa.array(array, pa.string()) if texts else _typed(array, whole=True)
+        if is_text(array) or pa.types.is_integer(array.type) or _is_whole(array):
+            array = array if is_text(array) else array.cast(_widest(array)).cast(pa.string())
             if _longest(array) <= LONGEST_ID:
                 return array
-    texts = _by_rule(as_list(column), partial(id_of, field=field), b"", faults)
-    return pa.array(texts, pa.large_string())
+    read = by_rule(as_list(column), partial(id_of, field=field), b"", faults)
+    return pa.array(read, pa.large_string())
 
 
 def categories(column: Column, faults: Faults) -> pa.Array:
@@ -82,13 +82,13 @@ def categories(column: Column, faults: Faults) -> pa.Array:
         if isinstance(array, list):
             lists = set(map(type, array)) - {type(None)} == {list}
             array = pa.array(array, pa.list_(pa.string())) if lists else _typed(array, whole=True)
-        written = _is_text(array) and pc.any(pc.starts_with(array, "[")).as_py()
+        written = is_text(array) and pc.any(pc.starts_with(array, "[")).as_py()
         if isinstance(array, pa.ListArray | pa.LargeListArray) and not array.values.null_count:
             array = pc.binary_join(array, pa.scalar("|", array.type.value_type))
         array = array.cast(pa.string()) if pa.types.is_integer(array.type) else array
-        if _is_text(array) and not written and _longest(array) <= LONGEST_CATEGORIES:
+        if is_text(array) and not written and _longest(array) <= LONGEST_CATEGORIES:
             return array
-    return pa.array(_by_rule(as_list(column), categories_of, b"", faults), pa.large_string())
+    return pa.array(by_rule(as_list(column), categories_of, b"", faults), pa.large_string())
 
 
 def ratings(column: Column, scale: Scale, faults: Faults) -> Int64s:
@@ -117,14 +117,13 @@ def equal_to_any(column: Column, wanted: set[str]) -> Bools:
     """Tell which values are, as text, among `wanted`."""
 
     def matches(value: Any) -> bool:
-        text = str(value).lower() if isinstance(value, bool) else id_of(value, "").decode()
-        return text in wanted
+        return text_of(value, "") in wanted
 
     return convert(column, lambda array: None, matches, {}).astype(np.bool_)
 
 
 def _time_shortcut(array: pa.Array) -> tuple[Int64s, Bools] | None:
-    if _is_text(array):
+    if is_text(array):
         array = _parsed_times(array)
     if pa.types.is_timestamp(array.type):
         unit, least, most = _TIME_UNITS[array.type.unit], EARLIEST, LATEST
@@ -172,12 +171,12 @@ def convert(
     if fine.all():
         return values
 
-    if done is None and _is_text(array):
+    if done is None and is_text(array):
         values, fine = _by_distinct(array, rule)
 
     reasons: Faults = {}
     rest = np.flatnonzero(~fine)
-    values[rest] = _by_rule(as_list(kept(column, ~fine)), rule, 0, reasons)
+    values[rest] = by_rule(as_list(kept(column, ~fine)), rule, 0, reasons)
     for place, reason in reasons.items():
         faults.setdefault(int(rest[place]), reason)
     return values
@@ -188,13 +187,13 @@ def _by_distinct(texts: pa.Array, rule: Callable[[Any], int]) -> tuple[Int64s, B
     coded = texts.dictionary_encode(null_encoding="encode")
     distinct, codes = coded.dictionary.to_pylist(), coded.indices.to_numpy()
     reasons: Faults = {}
-    values = np.array(_by_rule(distinct, rule, 0, reasons), np.int64)
+    values = np.array(by_rule(distinct, rule, 0, reasons), np.int64)
     fine = np.array([text is not None for text in distinct])
     fine[list(reasons)] = False
     return values[codes], fine[codes]
 
 
-def _by_rule(values: list[Any], rule: Callable[[Any], Any], bad: Any, faults: Faults) -> list[Any]:
+def by_rule(values: list[Any], rule: Callable[[Any], Any], bad: Any, faults: Faults) -> list[Any]:
     results = []
     for row, value in enumerate(values):
         try:
@@ -212,7 +211,7 @@ def _typed(values: list[Any], whole: bool = False) -> pa.Array:
     """
     kinds = set(map(type, values)) - {type(None)}
     if len(kinds) > 1 and not whole:
-        [(kind, _)] = Counter(type(v) for v in values if v is not None).most_common(1)
+        kind = max(kinds, key=list(map(type, values[:: len(values) // 100 + 1])).count)
         values, kinds = [value if type(value) is kind else None for value in values], {kind}
     if not kinds:
         return pa.nulls(len(values), pa.string())
@@ -238,7 +237,7 @@ def as_list(column: Column) -> list[Any]:
     return column.to_pylist()  # type: ignore[no-any-return]
 
 
-def _is_text(array: pa.Array) -> bool:
+def is_text(array: pa.Array) -> bool:
     return bool(pa.types.is_string(array.type) or pa.types.is_large_string(array.type))
 
 

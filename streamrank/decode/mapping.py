@@ -1,6 +1,7 @@
 """Find the wanted fields in each record of a log or a table.
 
-A table's header decides for all its rows. A message is mapped by its own keys alone.
+A table's header decides for all its rows. A message is mapped by its own keys alone, once it is
+out of any envelopes.
 """
 
 from collections.abc import Callable
@@ -8,13 +9,17 @@ from collections.abc import Callable
 import numpy as np
 
 from streamrank.core.arrays import Bools
-from streamrank.decode import columns
+from streamrank.decode import columns, ops
+from streamrank.decode.changes import Changes
 from streamrank.decode.columns import Faults
-from streamrank.decode.messages import JsonReader, id_in_key
+from streamrank.decode.envelopes import advice
+from streamrank.decode.messages import JsonReader
 from streamrank.decode.names import Names
+from streamrank.decode.outside import KeyReader, Unwrapped
+from streamrank.decode.records import Records
 from streamrank.decode.survey import Survey
 from streamrank.decode.validate import Found
-from streamrank_consumers.batch import Batch, Column, Table
+from streamrank_consumers.batch import Batch, Lines, Messages, Table
 
 
 class Mapping:
@@ -24,103 +29,125 @@ class Mapping:
         self.names = names
         self.survey = Survey(self.names, source, announce)
         self._json = JsonReader(self.names)
+        self._keys = KeyReader(self.names)
 
     def apply(self, batch: Batch) -> Found:
-        if isinstance(batch.records, Table):
-            table, faults, header = batch.records, dict(batch.faults), True
-        else:
-            (table, faults), header = self._json.read(batch.records), False
-        records = _Records(table, header, faults, self.survey)
-
-        for path, wanted in self.names.conditions.items():
-            column = records.field(f"where {path}", self.names.named(path, table.names, header))
-            records.keep &= column is not None and columns.equal_to_any(column, wanted)
-        for role in reversed(self.names.roles):  # `op` first: a retraction may lack the rest.
-            column = records.field(role, self.names.candidates(role, table.names, header))
-            if column is not None:
-                records.fields[role] = column
-        records.keep[list(faults)] = False
-        if path := self.names.chosen.get("vote_id", ""):
-            for row, key in batch.tombstones.items():
-                if key:
-                    records.make_retraction(row, id_in_key(key, path))
-
-        self.survey.end_batch(table.names, header)
+        if not isinstance(batch.records, Table):
+            return self._map_messages(batch, batch.records)
+        records = Records(batch.records, True, dict(batch.faults), self.survey)
+        records.keep &= self._matching(records, outer=True) & self._matching(records, outer=False)
+        self._find_fields(records, np.zeros(batch.size, np.bool_))
+        self.survey.end_batch(records.table.names, header=True)
         return records.found(batch)
 
+    def _map_messages(self, batch: Batch, messages: Messages | Lines) -> Found:
+        unwrapped = Unwrapped(batch, messages, self.names)
+        changes = None
+        if self.names.form.preset.mirrors_table:
+            changes = Changes(batch, unwrapped, self.names)
+        records = self._read(unwrapped)
+        if not self.survey.started:
+            self._advise(batch, messages, records)
 
-class _Records:
-    """One batch while it is mapped. A row that is not kept is a fault, or else is ignored."""
+        records.keep &= self._matching(records, outer=True)
+        if changes:
+            changes.keep_to_rows(records)
+            deleted = changes.deleted
+            # A row that stops matching must take its vote with it.
+            self._find_fields(records, deleted | ~self._matching(records, False, ~deleted))
+            changes.identify(records, self._keys)
+            changes.settle(records)
+        else:
+            records.keep &= self._matching(records, outer=False)
+            self._find_fields(records, np.zeros(batch.size, np.bool_))
+        if "time" in self.names.roles and any(e.time for e in self.names.form.preset.envelopes):
+            self._fall_back_on_envelope(records, unwrapped)
+        if unwrapped.tombstones:
+            self._read_tombstones(records, unwrapped)
 
-    def __init__(self, table: Table, header: bool, faults: Faults, survey: Survey) -> None:
-        self._table, self._header, self._faults, self._survey = table, header, faults, survey
-        self.fields: dict[str, Column] = {}
-        self.keep: Bools = np.ones(table.size, np.bool_)
-        self.keep[list(faults)] = False
+        self.survey.end_batch(records.table.names, header=False)
+        found = records.found(batch)
+        return changes.with_moves(found) if changes else found
 
-    def field(self, role: str, groups: list[list[int]]) -> Column | None:
-        """Return a role's column, given the places that may hold it from best to worst."""
-        names, column = self._table.names, None
-        if groups and len(groups[0]) == 1:
-            best = self._table.columns[groups[0][0]]
-            if self._header or len(groups) == 1 or not columns.gaps(best):
-                column, groups = best, groups[:1]
-        if groups and column is None:
-            if self._header:
-                self._survey.note_clash(role, (names[place] for place in groups[0]))
-                self._survey.insist_on(role)
-            else:
-                column = self._merged(role, groups)
-        if column is not None:
-            self._survey.note_names(role, [names[place] for group in groups for place in group])
-        if role in self._survey.lacking:
-            self._look_for(role, column)
-        return column
+    def _read(self, unwrapped: Unwrapped) -> Records:
+        table, faults = self._json.read(unwrapped.rows)
+        if paths := self.names.outer:
+            outer = dict(enumerate(map(unwrapped.column, paths), len(table.names)))
+            table = Table([*table.names, *paths], {**table.columns, **outer}, table.size)
+        return Records(table, False, faults | unwrapped.faults, self.survey)
 
-    def make_retraction(self, row: int, vote_id: object) -> None:
-        """Read a tombstone: a record with a key and no value."""
-        for role, value in ("vote_id", vote_id), ("op", "retract"):
-            if role not in self.fields:
-                self.fields[role] = [None] * self._table.size
-            self.fields[role][row] = value
-        self.keep[row] = True
-        del self._faults[row]
+    def _advise(self, batch: Batch, messages: Messages | Lines, records: Records) -> None:
+        """Judge by a first message whether the log needs another preset."""
+        if isinstance(messages, Lines):
+            messages = [messages.text[: messages.text.find(b"\n")]]
+        row = next((row for row, message in enumerate(messages) if message), 0)
+        if batch.faults:
+            self.survey.note_format(next(iter(batch.faults.values())), len(batch.faults))
+        elif any(messages) and (text := advice(messages[row] or b"", self.names.form.preset)):
+            self.survey.note_format(text, len(records.faults))
+            # These rows would pass for votes, the deleted ones too.
+            if "__deleted" in records.table.names and "op" not in self.names.chosen:
+                self.survey.refuse_format()
 
-    def found(self, batch: Batch) -> Found:
-        rows = np.flatnonzero(self.keep)
-        fields, times, partitions = self.fields, batch.times, batch.partitions
-        if len(rows) < self._table.size:
-            fields = {role: columns.kept(column, self.keep) for role, column in fields.items()}
-            times = None if times is None else times[rows]
-            partitions = None if partitions is None else partitions[rows]
-        ignored = self._table.size - len(rows) - len(self._faults)
-        return Found(fields, rows, self._faults, ignored, times, partitions)
+    def _matching(self, records: Records, outer: bool, among: Bools | None = None) -> Bools:
+        """Tell which rows meet the conditions on the row, or those on what is outside it."""
+        matching, keep = np.ones(records.table.size, np.bool_), records.keep
+        for path, wanted in self.names.conditions.items():
+            if (path in self.names.outer) == outer:
+                records.keep = keep & matching & (True if among is None else among)
+                groups = self.names.named(path, records.table.names, records.header)
+                column = records.field(f"where {path}", groups)
+                matching &= column is not None and columns.equal_to_any(column, wanted)
+        records.keep = keep
+        return matching
 
-    def _look_for(self, role: str, column: Column | None) -> None:
-        votes = self.keep
-        if "op" in self.fields:
-            votes = votes & ~columns.retractions(self.fields["op"], {})
-        count = int(votes.sum())
-        found = column is not None and (
-            self._header or columns.gaps(columns.kept(column, votes)) < count
-        )
-        self._survey.note_records(role, count, found)
+    def _find_fields(self, records: Records, retracts: Bools) -> None:
+        """`retracts` are the rows that are known to, whatever their `op` says."""
+        if "op" in self.names.roles:  # First: a retraction may lack the rest.
+            self._find(records, "op")
+        if (words := self.names.form.words) and "op" in records.fields:
+            faults: Faults = {}
+            theirs = ops.meanings(records.fields.pop("op"), words, faults) == ops.Op.RETRACT
+            records.reject({row: reason for row, reason in faults.items() if not retracts[row]})
+            retracts = retracts | theirs
+        records.retract(retracts)
+        for role in reversed(self.names.roles):
+            if role != "op":
+                self._find(records, role)
+        records.keep[list(records.faults)] = False
 
-    def _merged(self, role: str, groups: list[list[int]]) -> Column:
-        """Take a field from whichever name each message uses. Two equally good is a fault."""
-        merged, settled = [None] * self._table.size, set[int]()
-        for group in groups:
-            name_in: dict[int, str] = {}
-            for place in group:
-                name = self._table.names[place]
-                for row, value in enumerate(columns.as_list(self._table.columns[place])):
-                    if value is None or row in settled or not self.keep[row]:
-                        continue
-                    if row in name_in:
-                        self._faults[row] = self._survey.note_clash(role, (name_in[row], name))
-                        value = None
-                    merged[row], name_in[row] = value, name
-            settled.update(name_in)
-        if settled and all(row in self._faults for row in np.flatnonzero(self.keep).tolist()):
-            self._survey.insist_on(role)
-        return merged
+    def _find(self, records: Records, role: str) -> None:
+        groups = self.names.candidates(role, records.table.names, records.header)
+        if (column := records.field(role, groups)) is not None:
+            records.fields[role] = column
+
+    def _fall_back_on_envelope(self, records: Records, unwrapped: Unwrapped) -> None:
+        if "time" in self.names.chosen:
+            return
+        times = unwrapped.times()
+        if "time" in records.fields:
+            records.fill("time", dict(enumerate(times)))
+        elif columns.gaps(times) < len(times):
+            records.fields["time"] = times
+            self.survey.note_names("time", ["the envelope's"])
+
+    def _read_tombstones(self, records: Records, unwrapped: Unwrapped) -> None:
+        """A record with no value retracts the vote that its key is about."""
+        ids = {row: self._keys.ids(unwrapped.keys[row]) for row in unwrapped.tombstones}
+        given = {}
+        for role in "vote_id", "user", "item":
+            records.fill(role, {row: each.get(role) for row, each in ids.items()})
+            values = columns.as_list(records.fields.get(role, []))
+            given[role] = {row for row in ids if values and values[row] is not None}
+        known = given["vote_id"]
+        if "vote_id" not in self.names.chosen:
+            known |= given["user"] & given["item"]
+        retracts = np.zeros(records.table.size, np.bool_)
+        retracts[list(known)] = True
+        records.retract(retracts)
+        records.keep |= retracts
+        follows_delete = self.names.form.preset.mirrors_table
+        for row in ids if follows_delete else known:
+            records.faults.pop(row, None)
+        if follows_delete:  # Its own time is the connector's, and may be after the next insert's.
+            records.untimed += known

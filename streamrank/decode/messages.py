@@ -14,13 +14,14 @@ import msgspec
 from streamrank.decode.bulk import BulkParser
 from streamrank.decode.columns import Faults
 from streamrank.decode.limits import past_limits
-from streamrank.decode.names import Names, plain
-from streamrank_consumers.batch import Lines, Messages, Table
+from streamrank.decode.names import Names
+from streamrank.decode.parsing import PARTS, UNREADABLE, dig, parse_each
+from streamrank_consumers.batch import Lines, Messages, Table, messages_of
+
+NO_VALUE = "the record has no value, and no key that names a vote"
 
 _MOST_KEYS = 128
-_UNREADABLE = msgspec.MsgspecError, UnicodeError, RecursionError, TypeError, ArithmeticError
 _UNFIT_KEY = re.compile(r'[\\"\x00-\x1f]')
-_KEYS = msgspec.json.Decoder(dict[str, msgspec.Raw])
 
 # Elsewhere a float is read as a Decimal, which keeps an id's digits but is slow.
 _OTHERS = str | bool | list[Any] | dict[str, Any] | None
@@ -37,19 +38,18 @@ class JsonReader:
 
     def read(self, records: Messages | Lines) -> tuple[Table, Faults]:
         """Return the needed fields, and why any message failed."""
+        faults: Faults = {}
+        if not isinstance(records, Lines) and None in records:
+            faults = {row: NO_VALUE for row, each in enumerate(records) if each is None}
+            records = [b"{}" if each is None else each for each in records]
         if table := self._bulk.parse(records):
-            return table, {}
-        messages = records.text.split(b"\n")[:-1] if isinstance(records, Lines) else records
-        faults = past_limits(messages)
-        if faults:
-            messages = [b"{}" if row in faults else each for row, each in enumerate(messages)]
-        try:
-            parsed = list(map(self._strict.decode, messages))  # type: ignore[arg-type]
-        except _UNREADABLE:
-            self._learn(messages)
-            parsed = self._one_by_one(messages, faults)
-        if isinstance(records, Lines):
-            self._bulk.learn(messages, self._examples)
+            return table, faults
+        messages = messages_of(records)
+        if excessive := past_limits(messages):
+            messages = [b"{}" if row in excessive else each for row, each in enumerate(messages)]
+        parsed, errors = self._parse(messages)
+        faults |= excessive | {row: _reason(error) for row, error in errors.items()}
+        self._bulk.learn(messages, self._examples)
 
         names = list(self._keys)
         columns = {at: list(map(attrgetter(f"f{at}"), parsed)) for at in self._needed(names)}
@@ -59,30 +59,32 @@ class JsonReader:
             names.append(path)
         return Table(names, columns, len(parsed)), faults
 
-    def _one_by_one(self, messages: Messages, faults: Faults) -> list[Any]:
-        parsed, decode = [], self._lenient.decode
-        for row, message in enumerate(messages):
-            try:
-                parsed.append(decode(message))  # type: ignore[arg-type]
-            except _UNREADABLE as error:
-                parsed.append(self._lenient.type())
-                faults[row] = _reason(message, error)
-        return parsed
+    def _parse(self, messages: Messages) -> tuple[list[Any], dict[int, Exception]]:
+        """Unless a new key turns up, only the messages that are refused are parsed twice."""
+        strict = self._strict
+        parsed, refused = parse_each(strict.decode, messages)
+        doubtful = [messages[row] for row in refused]
+        if doubtful:
+            self._learn(doubtful)
+        if self._strict is not strict:
+            return parse_each(self._lenient.decode, messages, self._lenient.type())
+        again, errors = parse_each(self._lenient.decode, doubtful, self._lenient.type())
+        rows = list(refused)
+        for row, each in zip(rows, again, strict=True):
+            parsed[row] = each
+        return parsed, {rows[at]: error for at, error in errors.items()}
 
-    def _learn(self, messages: Messages) -> None:
+    def _learn(self, refused: Messages) -> None:
         """Add the keys of the messages that the parser refuses."""
         if len(self._keys) >= _MOST_KEYS:  # Make room: most of these may never come again.
             self._keys = [self._keys[place] for place in self._needed(self._keys)][:_MOST_KEYS]
             self._examples = []
             self._build()
         met = set(self._keys)
-        for message in messages:
-            try:
-                self._strict.decode(message)  # type: ignore[arg-type]
-            except _UNREADABLE:
-                if new := [key for key in _keys_of(message) if key not in met]:
-                    met.update(new)
-                    self._add(new, message)
+        for message in refused:
+            if new := [key for key in _keys_of(message) if key not in met]:
+                met.update(new)
+                self._add(new, message)
 
     def _add(self, keys: list[str], message: bytes | None) -> None:
         keys = [key for key in keys if not _UNFIT_KEY.search(key)]
@@ -123,38 +125,14 @@ class JsonReader:
         )
 
 
-def dig(value: Any, steps: list[str]) -> Any:
-    """Follow a path into nested objects, and return None where it ends early."""
-    for step in steps:
-        if not isinstance(value, dict):
-            return None
-        if step not in value:
-            step = next((key for key in value if plain(key) == plain(step)), step)
-        value = value.get(step)
-    return value
-
-
-def id_in_key(key: bytes, path: str) -> Any:
-    """Read an id from a record's key: plain text, a JSON string, or an object with the field."""
-    if not key.startswith((b"{", b'"')):
-        return key
-    try:
-        parsed = msgspec.json.decode(key)
-    except _UNREADABLE:
-        return key
-    return dig(parsed, path.split(".")[-1:]) if isinstance(parsed, dict) else parsed
-
-
 def _keys_of(message: bytes | None) -> list[str]:
     try:
-        return list(_KEYS.decode(message or b""))
-    except _UNREADABLE:
+        return list(PARTS.decode(message or b""))
+    except UNREADABLE:
         return []
 
 
-def _reason(message: bytes | None, error: Exception) -> str:
-    if message is None:
-        return "the record has no value"
+def _reason(error: Exception) -> str:
     if isinstance(error, RecursionError):
         return "the JSON is nested too deeply"
     if isinstance(error, UnicodeError):

@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import astuple
 from typing import NamedTuple
 
+from streamrank.decode.presets import ENVELOPE, HEADERS, KEY, Form, with_defaults
 from streamrank.decode.values import number_of
 from streamrank.errors import EventError, SettingError
 from streamrank.settings import CatalogueFields, Fields
@@ -29,7 +29,8 @@ class Field(NamedTuple):
 
 
 def event_names(fields: Fields) -> "Names":
-    usual = {
+    fields, form = with_defaults(fields), Form.of(fields)
+    usual: dict[str, tuple[str, ...]] = {
         "item": _ITEM,
         "rating": ("rating stars score starrating", "vote overall liked"),
         "user": (
@@ -44,28 +45,35 @@ def event_names(fields: Fields) -> "Names":
         "category": _CATEGORY,
         "op": ("op",),
     }
+    if form.preset.mirrors_table:  # A change has its own time and op, whatever the row holds.
+        usual |= {"vote_id": ("id", "reviewid ratingid voteid"), "time": (), "op": ()}
     parts = {
         role: Field(role, getattr(fields, role), names, required=role in ("item", "rating"))
         for role, names in usual.items()
     }
-    return Names(parts, fields.where)
+    if form.words and not fields.op:  # Words for a field that is not there would do nothing.
+        parts["op"] = Field("op", "op")
+    return Names(parts, fields.where, form=form)
 
 
 def own_names(fields: Fields) -> "Names":
     """The names of our own format, as `encode` writes it, keyed as `fields` say."""
     names = event_names(Fields(user="none" if fields.user == "none" else None))
-    vote_id = Field("vote_id", None, ("voteid",) if fields.vote_id else ())
+    vote_id = Field("vote_id", None, ("voteid",) if event_names(fields).has_vote_ids else ())
     return Names(names.parts | {"vote_id": vote_id})
 
 
 def backfill_names(fields: Fields) -> "Names":
     """The names of a topic's fields, or else the usual ones: an export seldom keeps the former."""
-    parts = dict(event_names(fields).parts)
+    live = event_names(fields)
+    parts = dict(live.parts)
+    if live.form.preset.mirrors_table and not fields.vote_id:
+        raise SettingError("--backfill with --preset debezium needs --vote-id: a column, or none")
     for role, (flag, chosen, usual, required) in parts.items():
         if chosen and chosen != "none" and not chosen.isdecimal():
             tiers = plain(chosen), plain(chosen.rpartition(".")[2]), plain(role), *usual
             parts[role] = Field(flag, None, tiers, required or role in ("user", "vote_id", "time"))
-    return Names(parts, fields.where, also=[part for part in astuple(fields)[:-1] if part])
+    return Names(parts, fields.where, list(live.chosen.values()), live.form)
 
 
 def totals_names(numbers: dict[str, Field], fields: Fields, item_flag: str) -> "Names":
@@ -99,10 +107,14 @@ class Names:
     """The user's choices, and the usual names for the fields that they left open."""
 
     def __init__(
-        self, parts: dict[str, Field], where: Sequence[str] = (), also: Sequence[str] = ()
+        self,
+        parts: dict[str, Field],
+        where: Sequence[str] = (),
+        also: Sequence[str] = (),
+        form: Form | None = None,
     ) -> None:
         """`also` are dotted paths to follow in JSON, besides the chosen ones."""
-        self.parts = parts
+        self.parts, self.form = parts, form or Form()
         self.roles = [
             role for role, part in parts.items() if part.chosen != "none" or part.required
         ]
@@ -116,6 +128,16 @@ class Names:
             self.conditions.setdefault(name, set()).add(value)
         self.paths = [*self.chosen.values(), *self.conditions]
         self.nested = [path for path in dict.fromkeys([*self.paths, *also]) if "." in path]
+        starts = {path: path.partition(".")[0] for path in self.paths}
+        self.outer = [path for path in starts if starts[path] in (KEY, HEADERS, ENVELOPE)]
+        """The paths that lead out of the row."""
+        self.needs_keys = KEY in starts.values() or self.form.preset.mirrors_table
+        self.needs_headers = HEADERS in starts.values() or any(
+            envelope.header_prefix for envelope in self.form.preset.envelopes
+        )
+        self.has_vote_ids = "vote_id" in self.roles and bool(
+            "vote_id" in self.chosen or parts["vote_id"].usual
+        )
 
     def candidates(self, role: str, names: Sequence[str], numbered: bool) -> list[list[int]]:
         """Return the places in `names` that may hold a field, in groups from best to worst."""

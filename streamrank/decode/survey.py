@@ -23,14 +23,16 @@ class Survey:
         self._announced = ""
         self._seen: Sequence[str] = ()
         self._questions: dict[str, str] = {}
-        self._started = False
+        self._advice = ""
+        self.started = False
+        """Whether the required fields have been found."""
         conditions = [f"where {path}" for path in names.conditions]
         self.lacking = dict.fromkeys([*names.required, *names.chosen, *conditions], 0)
         """For each needed role that no record has had yet, how many have lacked it."""
 
     def trust(self) -> None:
         """Take the names as right: an earlier run found them in this log's first records."""
-        self.lacking, self._started = {}, True
+        self.lacking, self.started = {}, True
 
     @property
     def in_doubt(self) -> bool:
@@ -47,9 +49,17 @@ class Survey:
         elif role in self.lacking:
             self.lacking[role] += records
 
+    def note_format(self, advice: str, unreadable: int) -> None:
+        """Note what to do about a log that seems to be in another format, should it fail."""
+        self._advice = advice
+        self.note_records(self._names.required[0], unreadable, found=False)
+
+    def refuse_format(self) -> None:
+        raise SettingError(f"{self._source}: {self._advice}")
+
     def insist_on(self, role: str) -> None:
         """Note that a whole batch has two fields for a role. If it is the first, one is needed."""
-        if not self._started:
+        if not self.started:
             self.lacking.setdefault(role, 0)
 
     def note_clash(self, role: str, names: Iterable[str]) -> str:
@@ -63,7 +73,7 @@ class Survey:
         self._seen = names
         self.confirm(at_least=0 if header else FIRST_RECORDS)
         if not self.lacking.keys() & self._names.required:
-            self._started = True
+            self.started = True
             self._tell()
 
     def confirm(self, at_least: int = 1) -> None:
@@ -81,6 +91,8 @@ class Survey:
         totals = ", or for a table of totals use --count, --positive or --levels" * (
             role == "rating"
         )
+        if self._advice and role in self._names.required:
+            return f"{problem}: {self._advice}. Fields seen: {seen}"
         return f"{problem}. Fields seen: {seen}. Name one with {self._flag(role)}{totals}"
 
     def _flag(self, role: str) -> str:

@@ -70,6 +70,11 @@ def id_of(value: Any, field: str, longest: int = LONGEST_ID) -> bytes:
     return text
 
 
+def text_of(value: Any, field: str) -> str:
+    """Return a value as a user would type it in a setting."""
+    return str(value).lower() if isinstance(value, bool) else id_of(value, field).decode()
+
+
 def _as_text(value: Any, field: str) -> str:
     if is_nan(value):  # NaN is how NumPy and pandas leave a gap.
         return ""
@@ -155,5 +160,5 @@ def steps_of(value: Any, scale: Scale) -> int:
 def is_retraction(op: Any) -> bool:
     word = op.strip().lower() if isinstance(op, str) else op
     if word not in (None, "", "vote", "retract"):
-        raise EventError(f"op {shown(op)} is not vote or retract")
+        raise EventError(f"op {shown(op)} is not vote or retract; see --vote-op and --retract-op")
     return bool(word == "retract")

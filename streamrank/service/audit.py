@@ -29,7 +29,8 @@ async def audit(saved: Saved, connection: kafka.Connection | None) -> dict[str, 
         )
     folder = Folder(ranker, origin, Progress(trusted=frozenset(origin.all_topics)))
     if until and connection:
-        async for batch in kafka.reread(connection, until):
+        origin.check_registry(connection.registry)
+        async for batch in kafka.reread(connection, until, origin.needs):
             folder.fold(batch, last=False)
     elif until:
         for batch in local.reread(saved.path.parent / LOCAL_LOG, until):

@@ -1,15 +1,17 @@
 """What a server's state was counted from. Going on from anything else would miscount."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from streamrank.errors import StateError
+from streamrank.decode.names import event_names
+from streamrank.errors import SettingError, StateError
 from streamrank.settings import Fields
 from streamrank_consumers.local import TOPIC as LOCAL
+from streamrank_consumers.source import Needs
 
 
 class History(msgspec.Struct, frozen=True):
@@ -35,12 +37,21 @@ class Origin(msgspec.Struct, frozen=True):
     def of(
         cls, kafka: str | None, topics: Iterable[str], write_topic: str | None, fields: Fields
     ) -> "Origin":
-        given = asdict(fields) | {"where": sorted(fields.where)}
+        given = {
+            name: sorted(value) if isinstance(value, tuple) else value  # As JSON gives it back.
+            for name, value in asdict(fields).items()
+        }
         return cls(kafka, tuple(sorted(set(topics))), write_topic, _given(given))
 
     @property
     def mapping(self) -> Fields:
-        return replace(Fields(**self.fields), where=tuple(self.fields.get("where", ())))
+        return Fields(**self.fields)
+
+    @property
+    def needs(self) -> Needs:
+        """What to ask of Kafka for this mapping."""
+        names = event_names(self.mapping)
+        return Needs(names.needs_keys, names.needs_headers, names.form.preset.framed)
 
     @property
     def own_topic(self) -> str | None:
@@ -51,6 +62,12 @@ class Origin(msgspec.Struct, frozen=True):
     def all_topics(self) -> list[str]:
         """In the order that breaks ties in time."""
         return [*self.topics, *filter(None, [self.own_topic])]
+
+    def check_registry(self, registry: str | None) -> None:
+        if "avro" in self.mapping.preset and not registry:
+            raise SettingError("--preset avro needs --registry URL")
+        if registry and not self.needs.framed:
+            raise SettingError("--registry needs --preset avro")
 
     def check_follows(self, saved: "Origin", folder: Path) -> None:
         """Raise StateError unless a run with this origin can go on from `saved`."""
@@ -69,7 +86,7 @@ class Origin(msgspec.Struct, frozen=True):
         flags = [
             f"--{name.replace('_', '-')} {value}"
             for name, given in self.fields.items()
-            for value in (given if name == "where" else [given])
+            for value in (given if isinstance(given, list) else [given])
         ]
         return " ".join(flags) or "no field flags"
 
@@ -82,4 +99,4 @@ def mismatch(folder: Path, saved: str, now: str) -> StateError:
 
 
 def _given(values: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in values.items() if value}
+    return {name: value for name, value in values.items() if value or value == 0}

@@ -39,6 +39,8 @@ class Plan:
         history = history_of(log.backfill, inputs.totals, log.skip_bad)
         origin = msgspec.structs.replace(origin, history=history)
         connection = Connection(log.kafka, **Login.of(values).keywords()) if log.kafka else None
+        if connection:
+            origin.check_registry(connection.registry)
         return cls(scale, boards, log, origin, inputs.catalogue, connection)
 
     @property

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 import msgspec
 
-from streamrank_consumers.batch import Batch, Lines, Table
+from streamrank_consumers.batch import Batch, Table, messages_of
 
 KEPT = 10_000
 LONG_RUN = 100
@@ -28,7 +28,7 @@ class DeadLetters:
     def add(self, batch: Batch, rejects: Mapping[int, str]) -> None:
         records = batch.records
         assert not isinstance(records, Table), "a live log holds messages"
-        messages = records.text.split(b"\n") if isinstance(records, Lines) else records
+        messages = messages_of(records)
         for row in sorted(rejects)[-KEPT:]:
             message = messages[row]
             excerpt = None if message is None else message[:_EXCERPT_BYTES].decode(errors="replace")

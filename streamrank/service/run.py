@@ -121,8 +121,8 @@ async def _open_log(
     if plan.connection is None:
         local = await enter(local_log(plan.state / LOCAL_LOG, start))
         return local, local
-    skip_gaps = plan.consuming.skip_gaps
-    source = await enter(read_topics(plan.connection, origin.all_topics, start, skip_gaps))
+    topics, skip_gaps = origin.all_topics, plan.consuming.skip_gaps
+    source = await enter(read_topics(plan.connection, topics, start, skip_gaps, origin.needs))
     if origin.write_topic is None:
         return source, None
     return source, await enter(write_topic(plan.connection, origin.write_topic))

@@ -5,7 +5,20 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from streamrank.errors import SettingError
-from streamrank.settings.group import Group, setting
+from streamrank.settings.group import Group, either, setting, texts, whole
+
+PRESETS = "avro", "cloudevents", "confluent", "confluent-ratings", "connect", "debezium"
+
+
+def _words(name: str, given: Any) -> tuple[str, ...]:
+    """A word may be a JSON boolean, so it may be a TOML one."""
+    each = given if isinstance(given, list | tuple) else [given]
+    words = texts(name, [str(word) if isinstance(word, bool) else word for word in each])
+    return tuple(sorted({word.strip().lower() for text in words for word in text.split(",")}))
+
+
+def _presets(name: str, given: Any) -> tuple[str, ...]:
+    return tuple(either(*PRESETS)(name, word) for word in _words(name, given))
 
 
 @dataclass(frozen=True)
@@ -20,6 +33,18 @@ class Fields(Group):
     category: str | None = setting(None, "FIELD", "The item's categories; `none` ignores them.")
     op: str | None = setting(None, "FIELD", "The field that says vote or retract.")
     where: tuple[str, ...] = setting((), "FIELD=VALUE", "Ignore other records. Repeatable.")
+    preset: tuple[str, ...] = setting(
+        (), "NAME", f"The messages' format: {', '.join(PRESETS)}. Repeatable.", _presets
+    )
+    vote_op: tuple[str, ...] = setting((), "WORD", "Your op for a vote. Repeatable.", _words)
+    retract_op: tuple[str, ...] = setting(
+        (), "WORD", "Your op for a retraction. Repeatable.", _words
+    )
+    key_pattern: str | None = setting(None, "TEXT", "The parts of a text key, as in {user}:{item}.")
+    decimal_scale: int | None = setting(
+        None, "N", "Debezium with no schemas: the decimals of a base64 rating.", whole(0, 100)
+    )
+    truncated_at: str | None = setting(None, "TIME", "Debezium: ignore the changes before this.")
 
 
 @dataclass(frozen=True)

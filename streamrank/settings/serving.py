@@ -63,7 +63,7 @@ class Listening(Group):
 
 @dataclass(frozen=True)
 class Login(Group):
-    """How to log in to Kafka."""
+    """How to log in to Kafka, and to its schema registry."""
 
     kafka_tls: bool = setting(False, "", "Use TLS, and verify the brokers' certificates and names.")
     kafka_ca: str | None = setting(
@@ -85,6 +85,11 @@ class Login(Group):
     kafka_token_url: str | None = setting(None, "URL", "Gives OAuth tokens for client credentials.")
     kafka_token_scope: str | None = setting(None, "SCOPE", "The scope to ask it for.")
     kafka_allow_cleartext: bool = setting(False, "", "Let a secret cross the network without TLS.")
+    registry: str | None = setting(None, "URL", "A schema registry, for Avro.")
+    registry_username: str | None = setting(None, "NAME", "Its user, or API key.")
+    registry_password: str | None = setting(
+        None, "SECRET", "Its secret. Prefer STREAMRANK_REGISTRY_PASSWORD."
+    )
 
     def keywords(self) -> dict[str, Any]:
         """Return these settings as a Kafka `Connection` takes them."""

@@ -14,7 +14,7 @@ _MECHANISMS = "plain", "scram-sha-256", "scram-sha-512", "oauthbearer"
 
 @dataclass(frozen=True)
 class Connection:
-    """Each setting is the flag `--kafka-NAME`. Those that do not fit together raise SourceError."""
+    """Each setting is a flag, most as `--kafka-NAME`. Those that do not fit raise SourceError."""
 
     servers: str
     tls: bool = False
@@ -29,6 +29,9 @@ class Connection:
     token_url: str | None = field(default=None, repr=False)
     token_scope: str | None = None
     allow_cleartext: bool = False
+    registry: str | None = field(default=None, repr=False)
+    registry_username: str | None = None
+    registry_password: str | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         if mistake := self._mistake():
@@ -36,7 +39,9 @@ class Connection:
         for host, _ in self.addresses():
             self.check_host(host)
         if self.token_url:
-            self._check_token_url(self.token_url)
+            self._check_url("--kafka-token-url", self.token_url, sends_secret=True)
+        if self.registry:
+            self._check_url("--registry", self.registry, bool(self.registry_password))
         self.ssl_context()
 
     @property
@@ -99,19 +104,23 @@ class Connection:
         if self.sasl and not self.token_file and not (self.username and self.password):
             needy = "--kafka-token-url" if oauth else f"--kafka-sasl {self.sasl}"
             return f"{needy} needs --kafka-username and --kafka-password"
+        login = self.registry_username, self.registry_password
+        if any(login) and not (all(login) and self.registry):
+            return "--registry-username and --registry-password need each other, and --registry"
         return None
 
-    def _check_token_url(self, text: str) -> None:
-        mistake = "--kafka-token-url takes an https URL, with no user or password in it"
+    def _check_url(self, flag: str, text: str, sends_secret: bool) -> None:
+        mistake = f"{flag} takes an https URL, with no user or password in it"
         try:
             url = urlsplit(text)
         except ValueError:
             raise SourceError(mistake) from None
         if url.scheme not in ("http", "https") or not url.hostname or "@" in url.netloc:
             raise SourceError(mistake)
-        if url.scheme == "http" and not (self.allow_cleartext or is_loopback(url.hostname)):
+        trusted = self.allow_cleartext or is_loopback(url.hostname)
+        if url.scheme == "http" and sends_secret and not trusted:
             raise SourceError(
-                f"--kafka-token-url would send the secret to {url.hostname} in clear text;"
+                f"{flag} would send the secret to {url.hostname} in clear text;"
                 " use https, or pass --kafka-allow-cleartext if the network is trusted"
             )
 

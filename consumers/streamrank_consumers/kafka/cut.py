@@ -14,6 +14,7 @@ from streamrank_consumers.kafka.link import Poll
 from streamrank_consumers.kafka.review import Mark
 from streamrank_consumers.kafka.survey import named
 from streamrank_consumers.position import Place, Position
+from streamrank_consumers.source import VALUES, Needs
 
 _BATCH_BYTES = 4 << 20
 _SLICE_SECONDS = 0.0005  # The longest that the event loop is held.
@@ -21,13 +22,17 @@ _NO_STOP = 1 << 63
 
 
 async def cut(
-    poll: Poll, position: Position, stops: Mapping[TopicPartition, int] = {}
+    poll: Poll,
+    position: Position,
+    stops: Mapping[TopicPartition, int] = {},
+    needs: Needs = VALUES,
 ) -> AsyncIterator[Batch]:
     """Yield a batch or more for each topic that moved, leaving out offsets from `stops` on."""
     pause_at = time.monotonic() + _SLICE_SECONDS
+    parts = needs.keys, needs.headers or needs.framed  # A header may hold the schema's id.
     changed = sorted({*poll.reached, *poll.ended})
     for topic in sorted({partition.topic for partition in changed}):
-        gathered, places = Gathered(topic), dict(position.places[topic])
+        gathered, places = Gathered(topic, *parts), dict(position.places[topic])
         for partition in (partition for partition in changed if partition.topic == topic):
             number, stop = partition.partition, stops.get(partition, _NO_STOP)
             offset = places[number].offset
@@ -44,7 +49,7 @@ async def cut(
                 if gathered.nbytes + gathered.size >= _BATCH_BYTES:
                     places[number] = replace(places[number], offset=offset)
                     yield gathered.batch(_after(gathered, position, topic, places))
-                    gathered = Gathered(topic)
+                    gathered = Gathered(topic, *parts)
                 if time.monotonic() >= pause_at:
                     await asyncio.sleep(0)
                     pause_at = time.monotonic() + _SLICE_SECONDS

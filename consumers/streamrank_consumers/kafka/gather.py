@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamrank_consumers.batch import Batch, Lines, Messages
+from streamrank_consumers.batch import Batch, Headers, Lines, Messages
 from streamrank_consumers.position import Position
 
 
@@ -24,7 +24,7 @@ class _Part(NamedTuple):
 
 
 class Gathered:
-    def __init__(self, topic: str) -> None:
+    def __init__(self, topic: str, keys: bool = False, headers: bool = False) -> None:
         self.size = 0
         self.nbytes = 0
         self.last: dict[int, Any] = {}
@@ -33,6 +33,8 @@ class Gathered:
         self._parts: list[_Part] = []
         self._starts: list[int] = []
         self._tombstones: dict[int, bytes | None] = {}
+        self._keys: list[bytes | None] | None = [] if keys else None
+        self._headers: list[Headers] | None = [] if headers else None
 
     def add(self, partition: int, record_batch: Any, start: int, stop: int) -> None:
         """Take the records from offset `start` up to `stop`: a broker sends whole batches."""
@@ -55,6 +57,12 @@ class Gathered:
         else:
             values = values if b"\n" in together else b"\n".join(values)
         times = pack(f"{len(records)}q", *[record.timestamp or -1 for record in records])
+        if self._keys is not None:
+            self._keys += (keys := [record.key for record in records])
+            self.nbytes += sum(map(len, filter(None, keys)))
+        if self._headers is not None:
+            self._headers += (headers := [record.headers for record in records])
+            self.nbytes += sum(len(value or b"") for each in headers for _, value in each)
 
         self._parts.append(_Part(partition, offsets, values, times))
         self._starts.append(self.size)
@@ -82,6 +90,8 @@ class Gathered:
             times=np.frombuffer(b"".join(part.times for part in parts), np.int64),
             partitions=partitions.repeat([len(part.offsets) for part in parts]),
             tombstones=self._tombstones,
+            keys=self._keys,
+            headers=self._headers,
         )
 
     def _where(self, row: int) -> str:

@@ -16,11 +16,12 @@ from streamrank_consumers.batch import Batch
 from streamrank_consumers.errors import SourceError
 from streamrank_consumers.kafka.connection import Connection
 from streamrank_consumers.kafka.cut import cut
+from streamrank_consumers.kafka.frames import Frames
 from streamrank_consumers.kafka.gather import Gathered
 from streamrank_consumers.kafka.link import GRACE_MS, Link, Poll
 from streamrank_consumers.kafka.review import LossError, summary
 from streamrank_consumers.position import Position
-from streamrank_consumers.source import Source
+from streamrank_consumers.source import VALUES, Needs, Source
 
 _IDLE_SECONDS = 0.25
 _FIRST_WAIT_SECONDS = 0.1
@@ -35,9 +36,11 @@ async def read_topics(
     topics: Sequence[str],
     start: Position | None = None,
     skip_gaps: bool = False,
+    needs: Needs = VALUES,
 ) -> AsyncIterator[Source]:
     """Stand at `start` without waiting for a broker, or else connect and stand at the oldest."""
-    source = _Topics(connection, list(dict.fromkeys(topics)), start or Position(), skip_gaps)
+    topics = list(dict.fromkeys(topics))
+    source = _Topics(connection, topics, start or Position(), skip_gaps, needs)
     try:
         if start is None:
             await source.connect()
@@ -50,10 +53,17 @@ async def read_topics(
 
 class _Topics:
     def __init__(
-        self, connection: Connection, topics: list[str], position: Position, skip_gaps: bool
+        self,
+        connection: Connection,
+        topics: list[str],
+        position: Position,
+        skip_gaps: bool,
+        needs: Needs,
     ) -> None:
         self._connection, self._topics, self._skip_gaps = connection, topics, skip_gaps
-        self._position = position
+        self._position, self._needs = position, needs
+        self._frames = Frames(connection, needs)
+        self._registry_trouble: str | None = None
         self._link: Link | None = None
         self._polling: asyncio.Task[Poll] | None = None
         self._ends: dict[TopicPartition, int] = {}
@@ -68,11 +78,31 @@ class _Topics:
             idle = True
             if polling.done():
                 poll, self._polling = polling.result(), None
-                async for batch in cut(poll, self._position):
+                async for batch in cut(poll, self._position, needs=self._needs):
+                    async for waiting in self._await_schemas(batch):
+                        yield waiting
+                    batch = await self._frames.opened(batch)
                     self._position, idle = batch.position, False
                     yield batch
             if idle:
                 yield Gathered(self._topics[0]).batch(self._position)
+
+    async def _await_schemas(self, batch: Batch) -> AsyncIterator[Batch]:
+        """Stand still, with empty batches, for as long as the registry does not answer."""
+        wait = _FIRST_WAIT_SECONDS
+        while True:
+            try:
+                await self._frames.look_up(batch)
+            except SourceError as error:
+                if str(error) != self._registry_trouble:
+                    log.warning("%s; trying again", error, extra={"event": "registry down"})
+                self._registry_trouble = str(error)
+            else:
+                self._registry_trouble = None
+                return
+            yield Gathered(batch.topic).batch(self._position)
+            await asyncio.sleep(wait)
+            wait = min(wait * 2, _LONGEST_WAIT_SECONDS)
 
     def lag(self, position: Position) -> int:
         behind = 0
@@ -85,7 +115,7 @@ class _Topics:
 
     def trouble(self) -> str | None:
         link = self._link
-        return self._trouble or (link.silence() if link else None)
+        return self._trouble or self._registry_trouble or (link.silence() if link else None)
 
     def begin(self) -> None:
         self._trouble = f"connecting to Kafka at {self._connection.servers}"

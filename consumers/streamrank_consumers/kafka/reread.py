@@ -10,15 +10,19 @@ from streamrank_consumers.batch import Batch
 from streamrank_consumers.errors import SourceError
 from streamrank_consumers.kafka.connection import Connection
 from streamrank_consumers.kafka.cut import cut
+from streamrank_consumers.kafka.frames import Frames
 from streamrank_consumers.kafka.link import Link
 from streamrank_consumers.kafka.review import summary
 from streamrank_consumers.kafka.survey import named
 from streamrank_consumers.position import Place, Position
+from streamrank_consumers.source import VALUES, Needs
 
 log = logging.getLogger("streamrank.kafka")
 
 
-async def reread(connection: Connection, until: Position) -> AsyncIterator[Batch]:
+async def reread(
+    connection: Connection, until: Position, needs: Needs = VALUES
+) -> AsyncIterator[Batch]:
     """Yield the records from each `Place.first` up to its `offset`. Any fault is a SourceError."""
     if until.gaps:
         raise SourceError(f"cannot read again across a skipped gap: {summary(list(until.gaps))}")
@@ -31,15 +35,16 @@ async def reread(connection: Connection, until: Position) -> AsyncIterator[Batch
     if not stops:
         return
     link = Link(connection, sorted({partition.topic for partition in stops}))
+    frames = Frames(connection, needs)
     try:
         position = await _rewound(link, until, stops)
         while not position.reaches(stops):
             link.keep_to(p for p, stop in stops.items() if not position.reaches({p: stop}))
             if not (poll := await link.poll(position)):
                 raise SourceError("the topics changed while they were being read again")
-            async for batch in cut(poll._replace(ended={}), position, stops):
+            async for batch in cut(poll._replace(ended={}), position, stops, needs):
                 position = batch.position
-                yield batch
+                yield await frames.opened(batch)
     finally:
         await link.close()
 

@@ -1,23 +1,18 @@
 """OAuth tokens, got afresh for each login. No message here quotes a token or a reply's body."""
 
 import asyncio
-import json
 import re
-import ssl
-from base64 import b64encode
 from http.client import HTTPException
 from pathlib import Path
 from typing import Any
-from urllib import request
 from urllib.error import HTTPError
 from urllib.parse import quote_plus, urlencode, urlsplit
 
 from aiokafka.abc import AbstractTokenProvider
 from aiokafka.errors import KafkaError
 
-from streamrank_consumers.kafka.connection import Connection, is_loopback
-
-_SECONDS = 5
+from streamrank_consumers.kafka.connection import Connection
+from streamrank_consumers.kafka.web import fetch_json
 
 
 class TokenError(KafkaError):  # type: ignore[misc]
@@ -54,21 +49,4 @@ class Tokens(AbstractTokenProvider):  # type: ignore[misc]
         if settings.token_scope:
             form["scope"] = settings.token_scope
         pair = f"{quote_plus(settings.username or '')}:{quote_plus(settings.password or '')}"
-        headers = {"Authorization": f"Basic {b64encode(pair.encode()).decode()}"}
-        context = ssl.create_default_context()
-        if settings.ca:
-            context.load_verify_locations(settings.ca)
-        proxies: dict[str, str] | None = {} if is_loopback(urlsplit(url).hostname or "") else None
-        opener = request.build_opener(
-            request.ProxyHandler(proxies), request.HTTPSHandler(context=context), _NoRedirects
-        )
-        asking = request.Request(url, urlencode(form).encode(), headers)
-        with opener.open(asking, timeout=_SECONDS) as reply:
-            return json.loads(reply.read(1 << 20))["access_token"]
-
-
-class _NoRedirects(request.HTTPRedirectHandler):
-    """The secret would follow one to any host."""
-
-    def redirect_request(self, *details: Any, **more: Any) -> None:
-        return None
+        return fetch_json(settings, url, pair, urlencode(form).encode())["access_token"]

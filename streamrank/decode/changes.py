@@ -1,0 +1,153 @@
+"""Follow a table through its changes, so that the board equals a count of its rows."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from streamrank.core.arrays import Bools, Int64s
+from streamrank.core.events import NO_TIME
+from streamrank.decode import columns, connect, ops
+from streamrank.decode.columns import Faults
+from streamrank.decode.messages import JsonReader
+from streamrank.decode.names import Names
+from streamrank.decode.ops import Op
+from streamrank.decode.outside import KeyReader, Unwrapped, key_as_id
+from streamrank.decode.records import Records
+from streamrank.decode.survey import Survey
+from streamrank.decode.validate import Found
+from streamrank.errors import SettingError
+from streamrank_consumers.batch import Batch, Column, messages_of
+
+
+class Changes:
+    """The steps that `Mapping` adds for one batch, in their order."""
+
+    def __init__(self, batch: Batch, unwrapped: Unwrapped, names: Names) -> None:
+        self._batch, self._unwrapped, self._names = batch, unwrapped, names
+        self._faults: Faults = {}
+        self._ops = ops.meanings(unwrapped.said["op"], names.form.preset.words, self._faults)
+        self.deleted: Bools = self._ops == Op.RETRACT
+        if self.deleted.any():
+            rows = unwrapped.rows = list(messages_of(unwrapped.rows))
+            for row in np.flatnonzero(self.deleted).tolist():
+                rows[row] = unwrapped.old_rows.get(row, rows[row])
+
+    def keep_to_rows(self, records: Records) -> None:
+        """Leave out what is no change to a row, or came before a known truncate."""
+        records.reject(self._faults)
+        truncates, since = self._ops == Op.TRUNCATE, self._names.form.truncated_at
+        if since is not None or truncates.any():
+            times = columns.times(self._unwrapped.times(), {})
+            if since is not None:
+                records.keep &= (times == NO_TIME) | (times >= since + truncates)
+            self._check_truncates(truncates & records.keep, times, records)
+        records.keep &= self._ops != Op.IGNORE
+
+    def identify(self, records: Records, keys: KeyReader) -> None:
+        """Key each vote as the table does, since a delete may carry nothing else."""
+        ids = [role for role in ("vote_id", "user", "item") if role in records.fields]
+        for role in ids:
+            if isinstance(column := records.fields[role], list):
+                records.fields[role] = _by_rule(column, connect.scaled, records)
+        if "vote_id" not in self._names.roles or "vote_id" in self._names.chosen:
+            return
+        if not any(key is not None for key in self._unwrapped.keys):
+            return
+        vote_ids = records.values("vote_id")
+        for row, key in enumerate(self._unwrapped.keys):
+            if not isinstance(key, dict):
+                vote_ids[row] = key if vote_ids[row] is None else vote_ids[row]
+                continue
+            fields = keys.fields(tuple(key))
+            known = ("user" in fields) + ("item" in fields)
+            if known < len(key):
+                vote_ids[row] = key_as_id(key)
+            elif known == 2:  # With one alone, the topic was keyed anew, and not by row.
+                vote_ids[row] = None
+
+    def settle(self, records: Records) -> None:
+        """Read decimals, and retract the vote of a row whose rating is cleared."""
+        column = records.fields.get("rating", [None] * records.table.size)
+        if isinstance(column, list) or columns.is_text(column):
+            read = partial(connect.without_schema, scale=self._names.form.decimal_scale)
+            ratings = columns.as_list(column)
+            unread = [None if gone else r for r, gone in zip(ratings, self.deleted, strict=True)]
+            records.fields["rating"] = column = _by_rule(unread, read, records)
+        if columns.gaps(column):
+            cleared = np.array([rating is None for rating in columns.as_list(column)], np.bool_)
+            records.retract(cleared & (self._ops == Op.UPDATE))
+        if "time" in self._names.chosen and self.deleted.any():  # A deleted row's may be a dummy.
+            times = records.values("time")
+            for row in np.flatnonzero(self.deleted).tolist():
+                times[row] = None
+                records.untimed.append(row)
+
+    def with_moves(self, found: Found) -> Found:
+        """Add a retraction for each update that takes a vote with no id to another user or item."""
+        old_rows, fields = self._unwrapped.old_rows, found.fields
+        if not (old_rows and {"user", "item"} <= fields.keys()):
+            return found
+        moving = self._ops[found.rows] == Op.UPDATE
+        if "vote_id" in fields:
+            moving &= np.array([text == "" for text in _ids(fields["vote_id"])], np.bool_)
+        places = [at for at in np.flatnonzero(moving).tolist() if found.rows[at] in old_rows]
+        if not places:
+            return found
+        was = self._pairs([old_rows[found.rows[at]] for at in places])
+        now = list(zip(_ids(fields["user"]), _ids(fields["item"]), strict=True))
+        moves = {
+            at: old for at, old in zip(places, was, strict=True) if all(old) and old != now[at]
+        }
+        return _with_retractions(found, moves) if moves else found
+
+    def _pairs(self, rows: list[bytes]) -> list[tuple[str, ...]]:
+        names = self._names
+        table, faults = JsonReader(names).read(rows)
+        old = Records(table, False, faults, Survey(names, "", lambda text: None))
+        pair = (old.field(r, names.candidates(r, table.names, False)) for r in ("user", "item"))
+        ids = (_ids([None] * len(rows) if column is None else column) for column in pair)
+        return list(zip(*ids, strict=True))
+
+    def _check_truncates(self, truncates: Bools, times: Int64s, records: Records) -> None:
+        rows = np.flatnonzero(truncates).tolist()
+        records.reject({row: "a truncate has no time" for row in rows if times[row] == NO_TIME})
+        if timed := [row for row in rows if times[row] != NO_TIME]:
+            row = max(timed, key=times.__getitem__)
+            moment = np.datetime_as_string(np.datetime64(int(times[row]), "ns"), "ms", "UTC")
+            raise SettingError(
+                f"{self._batch.where(row)}: the table was truncated, so the votes before this are "
+                f"gone. Count what follows with --truncated-at {moment}; a server also needs a "
+                "new --state"
+            )
+
+
+def _by_rule(values: list[Any], rule: Any, records: Records) -> list[Any]:
+    faults: Faults = {}
+    results = columns.by_rule(values, rule, None, faults)
+    records.reject(faults)
+    return results
+
+
+def _ids(column: Column) -> list[str]:
+    return [text or "" for text in columns.ids(column, "", {}).to_pylist()]
+
+
+def _with_retractions(found: Found, moves: Mapping[int, tuple[str, ...]]) -> Found:
+    """Put one before each of these places, at the same time."""
+    order = np.sort(np.concatenate([np.arange(len(found.rows)), list(moves)]))
+    given = {"op": [None] * len(found.rows), **found.fields}
+    lists = {role: columns.as_list(column) for role, column in given.items()}
+    fields = {role: [values[at] for at in order.tolist()] for role, values in lists.items()}
+    for added, (at, (user, item)) in enumerate(moves.items()):
+        for role, value in ("user", user), ("item", item), ("op", "retract"), ("category", None):
+            if role in fields:
+                fields[role][at + added] = value
+    times, partitions = (
+        None if x is None else x[order] for x in (found.log_times, found.partitions)
+    )
+    return replace(
+        found, fields=fields, rows=found.rows[order], log_times=times, partitions=partitions
+    )
