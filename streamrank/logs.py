@@ -184,14 +184,21 @@ def _checked(
             first_bad = first_bad or f"{batch.where(min(rejects))}: {rejects[min(rejects)]}"
             if not reading.skip_bad:
                 mapping.survey.confirm()  # A wrong field name would be the real cause.
-                other = "another --scale, or " if "scale" in rejects[min(rejects)] else ""
-                raise EventError(f"{first_bad}; pass {other}--skip-bad to leave such records out")
+                raise EventError(f"{first_bad}; {_advice(rejects[min(rejects)])}")
         skipped, ignored = skipped + len(rejects), ignored + left_out
         yield part
     if ignored:
         reading.announce(f"ignored {_records(ignored)} that did not match --where")
     if skipped:
         reading.announce(f"skipped {_records(skipped, 'bad ')}; the first was {first_bad}")
+
+
+def _advice(reason: str) -> str:
+    if "UTF-8" in reason:  # Skipping would drop every vote on an item with an accent.
+        return "save the file as UTF-8"
+    return (
+        f"pass {'another --scale, or ' * ('scale' in reason)}--skip-bad to leave such records out"
+    )
 
 
 def _records(count: int, kind: str = "") -> str:
