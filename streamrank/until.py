@@ -78,7 +78,7 @@ def times_of(events: Events) -> Int64s:
         item = events.item.text(int(untimed.argmax()))
         raise SettingError(
             f"an event{f' of {item!r}' if item else ''} has no time, so it is neither before nor "
-            "after the stop; name the times with --time, or stop at an event's number"
+            "after a time; name the times with --time, or go by an event's number or an offset"
         )
     return events.time
 

@@ -51,6 +51,8 @@ def test_an_installed_copy_ranks_a_file_and_a_topic(way, source, environment, ka
     program, log = [environment / "streamrank"], ROOT / "examples" / "ratings.csv"
     events = events_in(log, "product_id", "stars", "user_id", "timestamp")
     assert_same(board("replay", log, program=program, cwd=tmp_path), recount(events, (1, 5)))
+    kit = f"from streamrank.testing import replay; replay({str(log)!r}).assert_top(['kettle'])"
+    call(environment / "python", "-c", kit, cwd=tmp_path)  # There is no pytest here.
     topic = kafka.topic()
     run("publish", log, "--kafka", kafka.address, "--topic", topic, program=program, check=True)
     with serving(kafka, topic, program=program) as server:

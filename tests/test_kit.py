@@ -27,6 +27,7 @@ from streamrank.testing import (
 from tests.support.broker import ROOT
 from tests.support.programs import run
 from tests.support.recount import Event, assert_same, recount
+from tests.support.registry import framed, registry
 
 EXAMPLE = ROOT / "examples" / "ratings.csv"
 A, B, C = ("kettle", 5, "ada"), ("whisk", 2, "ada"), ("whisk", 4, "ada")
@@ -201,6 +202,8 @@ def test_comparisons_miss_nothing():
         (lambda: replay([A], scale="1:5").at(), "give one of"),
         (lambda: replay([A], scale="1:5").top(board="x"), "no board 'x'"),
         (lambda: replay([A], scale="1:5").assert_top([{"item": "A", "n": 1}]), "only the fields"),
+        (lambda: replay("missing.csv"), "there is no file"),
+        (lambda: replay([Message(A, partition=-1)], scale="1:5"), "partition must be"),
         (lambda: shuffled(str(EXAMPLE)), "events_in"),
     ],
 )
@@ -232,3 +235,33 @@ def test_imports_bring_only_what_they_need(module, unwanted):
     code = f"import sys, streamrank.{module}; print(*sys.modules)"
     loaded = run("-c", code, program=[sys.executable], check=True).stdout.split()
     assert unwanted.isdisjoint(loaded)
+
+
+def test_presets_keys_and_headers():
+    log = [Message({"stars": n}, "ada:A", {"kind": kind}) for n, kind in [(2, "a"), (5, "b")]]
+    outside = {"user": "@key.u", "item": "@key.i", "where": "@headers.kind=a"}
+    result = replay([*log, CRASH], scale="1:5", key_pattern="{u}:{i}", **outside)
+    result.assert_top([{"item": "A", "mean": 2}], whole=True)
+
+    row = {"item": "A", "rating": 4}
+    framed = b"\0\0\0\0\7" + json.dumps(row).encode()
+    result = replay([framed, row], scale="1:5", preset="confluent")
+    result.assert_top([{"item": "A", "votes": 2}])
+
+    changes = [Message({"op": "c", "after": row}, {"id": n}) for n in (1, 2)]
+    changes += [CRASH, Message({"op": "d", "before": {"id": 1}}, {"id": 1})]
+    result = replay(changes, scale="1:5", preset="debezium")
+    assert [result.at(offset=at).top()[0].votes for at in range(3)] == [1, 2, 1]
+
+
+def test_avro_is_read_only_with_a_registry_that_the_test_names(tmp_path):
+    parts = [{"name": "item", "type": "string"}, {"name": "rating", "type": "int"}]
+    schema = json.dumps({"type": "record", "name": "Vote", "fields": parts})
+    log = [framed(7, b"\x02A\x08")]  # "A" and 4, in Avro's zigzag.
+    with registry({7: schema}) as server:
+        (config := tmp_path / "a.toml").write_text(
+            f'scale = "1:5"\npreset = "avro"\nregistry = "{server.url}"'
+        )
+        assert replay([("A", 4), *log], config, skip_bad=True).rejected[0].position == "offset 1"
+        assert not server.asked
+        assert replay(log, config, registry=server.url) == replay([("A", 4)], config)

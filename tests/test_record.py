@@ -108,6 +108,18 @@ def test_tombstones_a_config_and_two_topics(kafka, record, tmp_path):
     assert [(row["votes"], row["score"]) for row in ranked(*command)["rows"]] == [(2, 2.5)]
 
 
+def test_a_preset_is_applied_and_needs_no_flag_afterwards(kafka, record):
+    name, producer = kafka.topic(), kafka.producer()
+    for key, op, stars in (1, "c", 1), (2, "c", 2), (3, "c", 3), (1, "u", 5), (2, "d", None):
+        row = stars and {"item": "A", "user": "ada", "stars": stars}
+        change = {"op": op, "after": row, "source": {"ts_ms": START * 1000}}
+        producer.produce(name, json.dumps(change), json.dumps({"id": key}), partition=0)
+    producer.produce(name, None, json.dumps({"id": 2}), partition=0)
+    assert producer.flush(30) == 0
+    rows = ranked(*record("--preset", "debezium", name=name, item="item"))["rows"]
+    assert [(row["votes"], row["mean"]) for row in rows] == [(2, 4)]
+
+
 def test_a_failure_leaves_no_file_and_an_old_one_is_kept(record, tmp_path):
     for flags, cause in [
         (["--user", "usr"], "no field 'usr'"),

@@ -73,7 +73,7 @@ async def record(plan: Plan, path: Path, first: Bound, last: Bound, overwrite: b
             position = await span(
                 plan.connection, plan.origin.all_topics, first.offsets, last.offsets
             )
-            async for batch in reread(plan.connection, position):
+            async for batch in reread(plan.connection, position, plan.origin.needs):
                 for events in decoding.events(batch):
                     spool.add(_between(events, first, last))
             decoding.events(Batch([], str), last=True)  # Wrong field names raise here at last.

@@ -9,9 +9,11 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from streamrank.errors import SettingError
 from streamrank.leaderboard import Leaderboard
 from streamrank.logs import Reading, read_events
 from streamrank.ranker import Ranker
+from streamrank.scale import Scale
 from streamrank.service.folding import Folder
 from streamrank.service.plan import Plan
 from streamrank.service.rejects import DeadLetters
@@ -21,6 +23,7 @@ from streamrank.settings import Consuming, Fields, Login
 from streamrank.settings.config import Config
 from streamrank.testing.script import CHECKPOINT, CRASH, TOPIC, File, Marker, Messages, offset_of
 from streamrank_consumers.batch import Batch
+from streamrank_consumers.kafka import Connection
 
 # A test must never touch the real topic or state, and its boards must not depend on the clock.
 _UNUSED = {each.name for group in (Consuming, Login) for each in fields(group)} | {"hold_prior"}
@@ -56,10 +59,23 @@ def plan_of(
     file, keywords = Config.read(config), Config.of(settings)
     boards = {name: used(each) for name, each in (file.boards | keywords.boards).items()}
     merged, given = Config(used(file.top), boards), used(keywords.top)
-    if path and not (values := merged.values(given)).get("scale"):
-        given["scale"] = read_events([path], Fields.of(values), Reading()).scale
+    if path is not None:
+        given["scale"] = _scale_of_log(path, merged.values(given))
     plan = Plan.of(merged, given)
-    return replace(plan, origin=msgspec.structs.replace(plan.origin, topics=(TOPIC,)))
+    registry = {name: each for name, each in keywords.top.items() if name.startswith("registry")}
+    # It is never opened. It only names a schema registry, if the test itself gave one.
+    connection = Connection("replay.invalid:9092", **Login.of(registry).keywords())
+    origin = msgspec.structs.replace(plan.origin, topics=(TOPIC,))
+    return replace(plan, origin=origin, connection=connection)
+
+
+def _scale_of_log(path: str, values: Mapping[str, Any]) -> Scale:
+    """Open a file as `streamrank replay` does, which also refuses a table of totals."""
+    if not Path(path).is_file():
+        raise SettingError(f"there is no file {path!r}; give a log's path, or a list of events")
+    log = read_events([path], Fields.of(values), Reading(values.get("scale"), skip_bad=True))
+    next(iter(log), None)
+    return log.scale
 
 
 def started(plan: Plan) -> tuple[Ranker, dict[str, Leaderboard]]:

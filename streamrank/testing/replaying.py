@@ -48,7 +48,9 @@ def replay(
         plan = plan_of(config, settings, os.fspath(log))
         result = Replay(plan, File(log, plan.origin.mapping))
     else:
-        result = Replay(plan := plan_of(config, settings, None), Messages(log))
+        plan = plan_of(config, settings, None)
+        assert plan.connection
+        result = Replay(plan, Messages(log, plan.origin.needs, plan.connection))
     if result.rejected and not plan.consuming.skip_bad:
         raise EventError(_listed(result.rejected))
     return result

@@ -15,15 +15,20 @@ import numpy as np
 from streamrank.decode.names import event_names
 from streamrank.errors import EventError
 from streamrank.settings import Fields
+from streamrank.settings.group import whole
 from streamrank.until import moment
-from streamrank_consumers.batch import Batch, Lines, Table
+from streamrank_consumers.batch import Batch, Table, messages_of
 from streamrank_consumers.files import read_file
+from streamrank_consumers.kafka import Connection
+from streamrank_consumers.kafka.frames import Frames
 from streamrank_consumers.kafka.gather import Gathered
 from streamrank_consumers.position import Place, Position
+from streamrank_consumers.source import Needs
 
 TOPIC = "replay"
 
 _BATCH = 16_384
+_PARTITION = whole(0, 999_999)
 _TUPLE = "item", "rating", "user", "time"
 
 
@@ -62,9 +67,11 @@ class _Record(msgspec.Struct, gc=False):
 class Messages:
     """A list of events as a topic. An offset is a place in the list, with no markers counted."""
 
-    def __init__(self, script: Iterable[Any]) -> None:
+    def __init__(self, script: Iterable[Any], needs: Needs, connection: Connection) -> None:
         if isinstance(script, Mapping | bytes | Message):
             raise EventError("replay takes a file or a list of events; put a single one in a list")
+        self._parts = needs.keys, needs.headers or needs.framed
+        self._frames = Frames(connection, needs) if needs.framed else None
         self._records: list[_Record] = []
         self.markers: list[tuple[int, Marker]] = []
         for entry in script:
@@ -76,10 +83,11 @@ class Messages:
 
     def batches(self, start: int, stop: int) -> Iterator[Batch]:
         for first in range(start, stop, _BATCH):
-            end, gathered = min(first + _BATCH, stop), Gathered(TOPIC)
+            end, gathered = min(first + _BATCH, stop), Gathered(TOPIC, *self._parts)
             for partition, run in groupby(self._records[first:end], lambda each: each.partition):
                 gathered.add(partition, run, first, end)
-            yield replace(gathered.batch(position(end)), where=partial(_where, first))
+            batch = replace(gathered.batch(position(end)), where=partial(_where, first))
+            yield self._frames.open(batch) if self._frames else batch
 
 
 class File:
@@ -119,7 +127,7 @@ def _head(batch: Batch, size: int) -> Batch:
         columns = {place: column[:size] for place, column in records.columns.items()}
         records = records._replace(columns=columns, size=size)
     else:
-        records = (records.text.split(b"\n") if isinstance(records, Lines) else records)[:size]
+        records = messages_of(records)[:size]
     faults = {row: reason for row, reason in batch.faults.items() if row < size}
     return replace(batch, records=records, faults=faults)
 
@@ -130,9 +138,8 @@ def _record(offset: int, entry: Any) -> _Record:
             return _Record(offset, _value(entry))
         headers = tuple((name, _bytes(value)) for name, value in entry.headers.items())
         stamp = None if entry.timestamp is None else moment(entry.timestamp, "timestamp") // 10**6
-        return _Record(
-            offset, _value(entry.value), _bytes(entry.key), headers, entry.partition, stamp
-        )
+        partition = _PARTITION("partition", entry.partition)
+        return _Record(offset, _value(entry.value), _bytes(entry.key), headers, partition, stamp)
     except (TypeError, ValueError) as error:
         raise EventError(f"offset {offset} cannot be sent as a message: {error}") from None
 
