@@ -2,9 +2,16 @@
 
 import argparse
 
-from benchmarks import live, methods, reads, replay, web
+from benchmarks import formats, live, methods, reads, replay, web
 
-PARTS = {"replay": replay, "reads": reads, "live": live, "web": web, "methods": methods}
+PARTS = {
+    "replay": replay,
+    "reads": reads,
+    "live": live,
+    "web": web,
+    "methods": methods,
+    "formats": formats,
+}
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("--only", choices=PARTS, action="append")

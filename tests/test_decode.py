@@ -113,6 +113,7 @@ BAD = {
     b'{"item":"A"}': "rating is missing",
     b'{"item":"","rating":1}': "item is missing",
     b'{"item":"\xff","rating":1}': "UTF-8",
+    b'{"item":"A","rating":1,"us\xffer":"u"}': "UTF-8",
     b'{"item":1e99999,"rating":1}': "longer than",
     b'{"item":"%b","rating":1}' % (b"x" * 10**7): "longer than",
     b'{"item":"A","rating":1,"x":%b}' % (b"[" * 10**5): "nested more than 128 deep",

@@ -57,7 +57,7 @@ class BulkParser:
         table = None
         with suppress(pa.ArrowException):
             lines = records if isinstance(records, Lines) else lines_of(records)
-            table = lines and self._parse(lines)
+            table = self._parse(lines) if lines else None
         self._rest = 0 if table else min(2**self._failures - 1, _LONGEST_REST)
         self._failures = 0 if table else min(self._failures + 1, 10)
         return table

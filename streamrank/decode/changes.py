@@ -15,6 +15,7 @@ from streamrank.decode.messages import JsonReader
 from streamrank.decode.names import Names
 from streamrank.decode.ops import Op
 from streamrank.decode.outside import KeyReader, Unwrapped, key_as_id
+from streamrank.decode.presets import KEY
 from streamrank.decode.records import Records
 from streamrank.decode.survey import Survey
 from streamrank.decode.validate import Found
@@ -57,6 +58,7 @@ class Changes:
         if not any(key is not None for key in self._unwrapped.keys):
             return
         vote_ids = records.values("vote_id")
+        before = vote_ids.copy()
         for row, key in enumerate(self._unwrapped.keys):
             if not isinstance(key, dict):
                 vote_ids[row] = key if vote_ids[row] is None else vote_ids[row]
@@ -67,6 +69,8 @@ class Changes:
                 vote_ids[row] = key_as_id(key)
             elif known == 2:  # With one alone, the topic was keyed anew, and not by row.
                 vote_ids[row] = None
+        if vote_ids != before:
+            records.survey.note_names("vote_id", [KEY])
 
     def settle(self, records: Records) -> None:
         """Read decimals, and retract the vote of a row whose rating is cleared."""

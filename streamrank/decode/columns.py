@@ -50,6 +50,16 @@ def as_column(given: Any) -> Column:
     return given if isinstance(given, list) else list(given)
 
 
+def packed(values: list[Any]) -> Column:
+    """Return JSON values as an array if they are all of one plain type, and else as they are."""
+    kind = type(values[0])
+    with suppress(KeyError, *_UNFIT):
+        array = pa.array(values, ARROW_TYPES[kind])  # It takes True for 1.0, and 1.5 for 1.
+        if kind is str or set(map(type, values)) <= {kind, type(None)}:
+            return array
+    return values
+
+
 def gaps(column: Column) -> int:
     return column.count(None) if isinstance(column, list) else column.null_count
 
@@ -176,7 +186,8 @@ def convert(
 
     reasons: Faults = {}
     rest = np.flatnonzero(~fine)
-    values[rest] = by_rule(as_list(kept(column, ~fine)), rule, 0, reasons)
+    odd = [column[row] for row in rest.tolist()] if isinstance(column, list) else column.take(rest)
+    values[rest] = by_rule(as_list(odd), rule, 0, reasons)
     for place, reason in reasons.items():
         faults.setdefault(int(rest[place]), reason)
     return values
@@ -209,10 +220,16 @@ def _typed(values: list[Any], whole: bool = False) -> pa.Array:
 
     Left to itself, Arrow would read True as 1.0, and 1.5 as 1.
     """
-    kinds = set(map(type, values)) - {type(None)}
+    types = list(map(type, values))
+    kinds = set(types) - {type(None)}
     if len(kinds) > 1 and not whole:
-        kind = max(kinds, key=list(map(type, values[:: len(values) // 100 + 1])).count)
-        values, kinds = [value if type(value) is kind else None for value in values], {kind}
+        kind, values = max(kinds, key=types[:: len(types) // 100 + 1].count), values.copy()
+        for other in kinds - {kind}:
+            with suppress(ValueError):  # They are few, so a search beats a loop over all.
+                row = -1
+                while True:
+                    values[row := types.index(other, row + 1)] = None
+        kinds = {kind}
     if not kinds:
         return pa.nulls(len(values), pa.string())
     if len(kinds) > 1 or not kinds <= ARROW_TYPES.keys():

@@ -40,8 +40,8 @@ class Opened:
             self._open(envelope, paths)
 
     def _open(self, envelope: Envelope, paths: Sequence[str]) -> None:
-        mark, beside, quoted = envelope.mark, envelope.beside, f'"{envelope.mark}"'.encode()
-        rows = [row for row, text in enumerate(self.rows) if text and quoted in text]
+        mark, beside, sign = envelope.mark, envelope.beside, envelope.mark.encode()
+        rows = [row for row, text in enumerate(self.rows) if text and text.find(sign) >= 0]
         parsed, _ = parse_each(PARTS.decode, map(self.rows.__getitem__, rows), {})
         inside = {
             row: parts

@@ -11,16 +11,18 @@ from typing import Any
 
 import msgspec
 
-from streamrank.decode.bulk import BulkParser
-from streamrank.decode.columns import Faults
+from streamrank.decode.bulk import FEWEST, BulkParser
+from streamrank.decode.columns import Faults, packed
 from streamrank.decode.limits import past_limits
 from streamrank.decode.names import Names
-from streamrank.decode.parsing import PARTS, UNREADABLE, dig, parse_each
+from streamrank.decode.parsing import PARTS, dig_each, parse_each
 from streamrank_consumers.batch import Lines, Messages, Table, messages_of
 
 NO_VALUE = "the record has no value, and no key that names a vote"
 
 _MOST_KEYS = 128
+_OPENING = 20
+_AT_A_TIME = 512
 _UNFIT_KEY = re.compile(r'[\\"\x00-\x1f]')
 
 # Elsewhere a float is read as a Decimal, which keeps an id's digits but is slow.
@@ -52,39 +54,46 @@ class JsonReader:
         self._bulk.learn(messages, self._examples)
 
         names = list(self._keys)
-        columns = {at: list(map(attrgetter(f"f{at}"), parsed)) for at in self._needed(names)}
+        columns = _columns(parsed, self._needed(names))
         for path, place in self._nested:
-            steps = path.split(".")[1:]
-            columns[len(names)] = [dig(value, steps) for value in columns[place]]
+            columns[len(names)] = dig_each(columns[place], path.split(".")[1:])
             names.append(path)
+        if len(parsed) >= FEWEST:  # Each further pass over Python objects would cost as much.
+            columns = {at: packed(column) for at, column in columns.items()}
         return Table(names, columns, len(parsed)), faults
 
     def _parse(self, messages: Messages) -> tuple[list[Any], dict[int, Exception]]:
-        """Unless a new key turns up, only the messages that are refused are parsed twice."""
+        """Unless a new key turns up, only the messages that are refused are parsed again."""
+        if not self._keys:
+            self._learn(messages[:_OPENING])
         strict = self._strict
         parsed, refused = parse_each(strict.decode, messages)
-        doubtful = [messages[row] for row in refused]
-        if doubtful:
-            self._learn(doubtful)
-        if self._strict is not strict:
-            return parse_each(self._lenient.decode, messages, self._lenient.type())
-        again, errors = parse_each(self._lenient.decode, doubtful, self._lenient.type())
         rows = list(refused)
-        for row, each in zip(rows, again, strict=True):
+        unsound = self._learn([messages[row] for row in rows]) if rows else {}
+        errors = {rows[at]: error for at, error in unsound.items()}
+        if self._strict is not strict:
+            rows = list(range(len(messages)))
+        rows, blank = [row for row in rows if row not in errors], self._lenient.type()
+        again, failed = parse_each(self._lenient.decode, map(messages.__getitem__, rows), blank)
+        for row, each in (
+            dict.fromkeys(errors, blank) | dict(zip(rows, again, strict=True))
+        ).items():
             parsed[row] = each
-        return parsed, {rows[at]: error for at, error in errors.items()}
+        return parsed, errors | {rows[at]: error for at, error in failed.items()}
 
-    def _learn(self, refused: Messages) -> None:
-        """Add the keys of the messages that the parser refuses."""
+    def _learn(self, messages: Messages) -> dict[int, Exception]:
+        """Add the keys of these messages, and return why any has none that can be read."""
         if len(self._keys) >= _MOST_KEYS:  # Make room: most of these may never come again.
             self._keys = [self._keys[place] for place in self._needed(self._keys)][:_MOST_KEYS]
             self._examples = []
             self._build()
         met = set(self._keys)
-        for message in refused:
-            if new := [key for key in _keys_of(message) if key not in met]:
+        parts, errors = parse_each(PARTS.decode, messages, {})
+        for message, keys in zip(messages, parts, strict=True):
+            if new := [key for key in keys if key not in met]:
                 met.update(new)
                 self._add(new, message)
+        return errors
 
     def _add(self, keys: list[str], message: bytes | None) -> None:
         keys = [key for key in keys if not _UNFIT_KEY.search(key)]
@@ -125,11 +134,14 @@ class JsonReader:
         )
 
 
-def _keys_of(message: bytes | None) -> list[str]:
-    try:
-        return list(PARTS.decode(message or b""))
-    except UNREADABLE:
-        return []
+def _columns(records: list[Any], places: list[int]) -> dict[int, Any]:
+    """Take all fields from a few records at a time, while those are in the processor's cache."""
+    columns: dict[int, Any] = {at: [] for at in places}
+    for start in range(0, len(records), _AT_A_TIME):
+        part = records[start : start + _AT_A_TIME]
+        for at, column in columns.items():
+            column += map(attrgetter(f"f{at}"), part)
+    return columns
 
 
 def _reason(error: Exception) -> str:

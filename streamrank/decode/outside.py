@@ -10,7 +10,7 @@ import msgspec
 from streamrank.decode.columns import Faults
 from streamrank.decode.envelopes import Opened
 from streamrank.decode.names import Names
-from streamrank.decode.parsing import WHOLE, dig, parse_each
+from streamrank.decode.parsing import WHOLE, dig, dig_each, parse_each
 from streamrank.decode.presets import ENVELOPE, HEADERS, KEY
 from streamrank_consumers.batch import Batch, Lines, Messages, messages_of
 
@@ -36,11 +36,10 @@ class Unwrapped:
     def column(self, path: str) -> list[Any]:
         start, _, rest = path.partition(".")
         if start == KEY:
-            steps = rest.split(".")
-            return [dig(key, steps) if rest else key_as_id(key) for key in self.keys]
+            return dig_each(self.keys, rest.split(".")) if rest else list(map(key_as_id, self.keys))
         if start == HEADERS:
             name, *steps = rest.split(".")  # A header's own name may hold dots too.
-            inside = [dig(value, steps) for value in _parsed(self._header(name))]
+            inside = dig_each(_parsed(self._header(name)), steps)
             return _either(self._header(rest), inside) if steps else self._header(rest)
         return self._or_headers(self.said.get(path), rest)
 
@@ -103,7 +102,7 @@ class KeyReader:
 
     def _fields(self, keys: Sequence[str]) -> dict[str, str]:
         """Return the field that holds each role. It may go by the last step of a dotted path."""
-        names, found = self._names, {}
+        names, found = self._names, dict[str, str]()
         for role in self._roles:
             last = names.chosen.get(role, "").rpartition(".")[2]
             groups = names.candidates(role, keys, False) or names.named(role, keys, False)

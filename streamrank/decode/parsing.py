@@ -39,3 +39,10 @@ def dig(value: Any, steps: Sequence[str]) -> Any:
             step = next((key for key in value if plain(key) == plain(step)), step)
         value = value.get(step)
     return value
+
+
+def dig_each(values: list[Any], steps: Sequence[str]) -> list[Any]:
+    """As `dig`, which is left only the values that lack a step's exact spelling."""
+    for step in steps:
+        values = [v[step] if type(v) is dict and step in v else dig(v, [step]) for v in values]
+    return values

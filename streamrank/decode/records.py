@@ -17,7 +17,7 @@ class Records:
     """A row that is not kept is a fault, or else is ignored."""
 
     def __init__(self, table: Table, header: bool, faults: Faults, survey: Survey) -> None:
-        self.table, self.header, self.faults, self._survey = table, header, faults, survey
+        self.table, self.header, self.faults, self.survey = table, header, faults, survey
         self.fields: dict[str, Column] = {}
         self.keep: Bools = np.ones(table.size, np.bool_)
         self.keep[list(faults)] = False
@@ -33,13 +33,13 @@ class Records:
                 column, groups = best, groups[:1]
         if groups and column is None:
             if self.header:
-                self._survey.note_clash(role, (names[place] for place in groups[0]))
-                self._survey.insist_on(role)
+                self.survey.note_clash(role, (names[place] for place in groups[0]))
+                self.survey.insist_on(role)
             else:
                 column = self._merged(role, groups)
         if column is not None:
-            self._survey.note_names(role, [names[place] for group in groups for place in group])
-        if role in self._survey.lacking:
+            self.survey.note_names(role, [names[place] for group in groups for place in group])
+        if role in self.survey.lacking:
             self._look_for(role, column)
         return column
 
@@ -87,7 +87,7 @@ class Records:
         found = column is not None and (
             self.header or columns.gaps(columns.kept(column, votes)) < count
         )
-        self._survey.note_records(role, count, found)
+        self.survey.note_records(role, count, found)
 
     def _merged(self, role: str, groups: list[list[int]]) -> Column:
         """Take a field from whichever name each message uses. Two equally good is a fault."""
@@ -100,10 +100,10 @@ class Records:
                     if value is None or row in settled or not self.keep[row]:
                         continue
                     if row in name_in:
-                        self.faults[row] = self._survey.note_clash(role, (name_in[row], name))
+                        self.faults[row] = self.survey.note_clash(role, (name_in[row], name))
                         value = None
                     merged[row], name_in[row] = value, name
             settled.update(name_in)
         if settled and all(row in self.faults for row in np.flatnonzero(self.keep).tolist()):
-            self._survey.insist_on(role)
+            self.survey.insist_on(role)
         return merged
