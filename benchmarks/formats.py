@@ -1,6 +1,7 @@
 """The same votes in each format, from bytes to a board, in one process with no broker."""
 
 import asyncio
+import gc
 import gzip
 import io
 import json
@@ -162,8 +163,10 @@ def measure(events, runs):
             sizes[name] = size
             Path(folder, file).write_bytes(content)
             contestants[name] = partial(replayed, Path(folder, file))
+        gc.freeze()  # A server does not hold the whole log for the collector to walk.
         _, expected = contestants["flat JSON"]()  # This also loads the kernels.
         results = in_turn(contestants, runs)
+        gc.unfreeze()
     flat = median(took for took, _ in results["flat JSON"]) / sizes["flat JSON"]
     for name, outcomes in results.items():
         if any(board != expected for _, board in outcomes):

@@ -151,6 +151,8 @@ async def test_a_group_is_told_of_every_topic(real_kafka):
 
     def committed():
         asked = real_kafka.admin.list_consumer_group_offsets([ConsumerGroupTopicPartitions(one)])
+        if asked[one].exception():  # A new broker may still be loading its groups.
+            return {}
         return {each.topic: each.offset for each in asked[one].result().topic_partitions}
 
     reporting = asyncio.create_task(report(Connection(real_kafka.address), one, lambda: position))

@@ -58,13 +58,14 @@ class Changes:
         if not any(key is not None for key in self._unwrapped.keys):
             return
         vote_ids = records.values("vote_id")
-        before = vote_ids.copy()
+        before, known = vote_ids.copy(), 0
+        shape: dict[str, Any] = {}
         for row, key in enumerate(self._unwrapped.keys):
             if not isinstance(key, dict):
                 vote_ids[row] = key if vote_ids[row] is None else vote_ids[row]
                 continue
-            fields = keys.fields(tuple(key))
-            known = ("user" in fields) + ("item" in fields)
+            if key.keys() != shape.keys():
+                shape, known = key, len(keys.fields(tuple(key)).keys() & {"user", "item"})
             if known < len(key):
                 vote_ids[row] = key_as_id(key)
             elif known == 2:  # With one alone, the topic was keyed anew, and not by row.

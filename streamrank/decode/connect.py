@@ -88,7 +88,7 @@ def _decimal(scale: Any, value: Any) -> Any:
         return value
     fit = type(scale) is int and max(abs(scale), len(value)) <= _LONGEST_DECIMAL
     if not (fit and _BASE64.fullmatch(value)):
-        raise EventError(f"{shown(value)} is not a base64 decimal")
+        raise EventError(f"{shown(value)} at the scale {shown(scale)} is not a base64 decimal")
     return Decimal(f"{int.from_bytes(b64decode(value), signed=True)}e{-scale}")
 
 

@@ -2,21 +2,25 @@
 
 from base64 import b64decode
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
+from operator import attrgetter
 from typing import Any
 
 import msgspec
+import numpy as np
 
+from streamrank.core.arrays import Bools
 from streamrank.decode.columns import Faults
 from streamrank.decode.connect import spelt_out
 from streamrank.decode.limits import past_limits
-from streamrank.decode.parsing import PARTS, UNREADABLE, WHOLE, parse_each
+from streamrank.decode.parsing import UNFIT_KEY, UNREADABLE, WHOLE, parse_each
 from streamrank.decode.presets import ENVELOPE, PRESETS, Envelope, Preset
 from streamrank.errors import EventError
 from streamrank_consumers.batch import Messages
 
-_Parts = Mapping[str, msgspec.Raw]
+_Parts = Mapping[str, list[msgspec.Raw]]
+_ABSENT = msgspec.Raw()
 _NULL = msgspec.Raw(b"null")
 
 
@@ -36,69 +40,87 @@ class Opened:
         self.old_rows: dict[int, bytes] = {}
         self.layers: list[Envelope] = []
         """Those that some message was in."""
+        text = b"".join(filter(None, self.rows))
         for envelope in envelopes:
-            self._open(envelope, paths)
+            # Most layers are in no message of a batch, even in disguise.
+            if envelope.mark.encode() in text or b"\\u00" in text:
+                self._open(envelope, paths)
+                text = b"".join(filter(None, self.rows))
 
     def _open(self, envelope: Envelope, paths: Sequence[str]) -> None:
-        mark, beside, sign = envelope.mark, envelope.beside, envelope.mark.encode()
-        rows = [row for row, text in enumerate(self.rows) if text and text.find(sign) >= 0]
-        parsed, _ = parse_each(PARTS.decode, map(self.rows.__getitem__, rows), {})
-        inside = {
-            row: parts
-            for row, parts in zip(rows, parsed, strict=True)
-            if mark in parts and not (beside and parts.keys().isdisjoint(beside))
-        }
-        if not inside:
+        wanted = {path: path.removeprefix(f"{ENVELOPE}.") for path in paths}
+        wanted |= {name: path for name in ("op", "time") if (path := getattr(envelope, name))}
+        keys = [envelope.mark, *envelope.beside, *(path.split(".")[0] for path in wanted.values())]
+        keys += envelope.row, envelope.base64_row, envelope.old_row, envelope.schema
+        parts = _parts([row or b"{}" for row in self.rows], keys)
+        inside = _present(parts[envelope.mark])
+        if envelope.beside:
+            inside &= np.any([_present(parts[key]) for key in envelope.beside], axis=0)
+        if not (rows := np.flatnonzero(inside).tolist()):
             return
         self.layers.append(envelope)
-        wanted = {path: path.removeprefix(f"{ENVELOPE}.") for path in paths}
-        for name, path in (wanted | {"op": envelope.op, "time": envelope.time}).items():
-            if path:
-                self._note(self.said[name], inside, path)
+        if len(rows) < len(inside):
+            parts = {key: [column[row] for row in rows] for key, column in parts.items()}
+        for name, path in wanted.items():
+            self._note(self.said[name], rows, parts, path)
+        if envelope.old_row:
+            olds = zip(rows, _texts(parts[envelope.old_row]), strict=True)
+            self.old_rows |= {row: text for row, text in olds if text}
         if envelope.row:
-            for row, parts in inside.items():
-                try:
-                    self.rows[row] = self._row(envelope, row, parts)
-                except EventError as error:
-                    self.rows[row], self.faults[row] = b"{}", str(error)
+            self._take_rows(envelope, rows, parts)
 
-    def _note(self, column: list[Any], inside: Mapping[int, _Parts], path: str) -> None:
+    def _note(self, column: list[Any], rows: list[int], parts: _Parts, path: str) -> None:
         first, *steps = path.split(".")
-        values = [parts.get(first, _NULL) for parts in inside.values()]
+        values = parts[first]
         for step in steps:
-            values = [part.value for part in parse_each(_picker(step), values, _Nothing)[0]]
-        for row, value in zip(inside, parse_each(WHOLE.decode, values)[0], strict=True):
+            values = _parts([value or b"{}" for value in values], [step])[step]
+        read, _ = parse_each(WHOLE.decode, [value or b"null" for value in values])
+        for row, value in zip(rows, read, strict=True):
             if column[row] is None:
                 column[row] = value
 
-    def _row(self, envelope: Envelope, row: int, parts: _Parts) -> bytes | None:
-        if envelope.old_row and (old := parts.get(envelope.old_row, _NULL)) != _NULL:
-            self.old_rows[row] = bytes(old)
-        if (inner := parts.get(envelope.row, _NULL)) != _NULL:
-            if envelope.schema:
-                return spelt_out(bytes(inner), bytes(parts[envelope.schema]))
-            return bytes(inner)
-        if envelope.base64_row and (coded := parts.get(envelope.base64_row, _NULL)) != _NULL:
+    def _take_rows(self, envelope: Envelope, rows: list[int], parts: _Parts) -> None:
+        for at, (row, text) in enumerate(zip(rows, _texts(parts[envelope.row]), strict=True)):
             try:
-                return b64decode(WHOLE.decode(coded), validate=True)
-            except (*UNREADABLE, ValueError):
-                raise EventError(f"{envelope.base64_row} is not base64") from None
-        return None if envelope.schema else b"{}"
+                if envelope.schema:
+                    text = text and spelt_out(text, bytes(parts[envelope.schema][at]))
+                elif text is None:
+                    text = _from_base64(parts[envelope.base64_row][at], envelope.base64_row)
+            except EventError as error:
+                text, self.faults[row] = b"{}", str(error)
+            self.rows[row] = text
 
 
-class _Nothing:
-    value = _NULL
+def _parts(messages: Sequence[Any], keys: Sequence[str]) -> _Parts:
+    """Return a column of unparsed values for each key. One that is absent is empty."""
+    fit = tuple(dict.fromkeys(key for key in keys if key and not UNFIT_KEY.search(key)))
+    decoder = _decoder(fit)
+    parsed, _ = parse_each(decoder.decode, messages, decoder.type())
+    found = {key: list(map(attrgetter(f"f{at}"), parsed)) for at, key in enumerate(fit)}
+    return dict.fromkeys(keys, [_ABSENT] * len(parsed)) | found
 
 
 @cache
-def _picker(key: str) -> Callable[[Any], Any]:
-    """Return a parser that skips all of an object but one key."""
-    fields = [("value", msgspec.Raw, _NULL)]
+def _decoder(keys: tuple[str, ...]) -> msgspec.json.Decoder[Any]:
+    rename = {f"f{at}": key for at, key in enumerate(keys)}
+    fields = [(name, msgspec.Raw, _ABSENT) for name in rename]
+    return msgspec.json.Decoder(msgspec.defstruct("Parts", fields, rename=rename, gc=False))
+
+
+def _present(values: list[msgspec.Raw]) -> Bools:
+    return np.fromiter(map(len, values), np.bool_, len(values))
+
+
+def _texts(values: list[msgspec.Raw]) -> list[bytes | None]:
+    return [bytes(value) if value and value != _NULL else None for value in values]
+
+
+def _from_base64(value: msgspec.Raw, key: str) -> bytes:
+    """With none, the row is empty: the envelope may say all that there is to say."""
     try:
-        kind = msgspec.defstruct("Part", fields, rename={"value": key}, gc=False)
-    except ValueError:  # No such key is ever matched.
-        return lambda text: _Nothing
-    return msgspec.json.Decoder(kind).decode
+        return b64decode(WHOLE.decode(value), validate=True) if value and value != _NULL else b"{}"
+    except (*UNREADABLE, ValueError):
+        raise EventError(f"{key} is not base64") from None
 
 
 def advice(message: bytes, given: Preset) -> str | None:

@@ -12,6 +12,7 @@ DEEPEST = 128
 
 TOO_DEEP = f"the JSON is nested more than {DEEPEST} deep"
 
+_TOO_LONG = f"the record is longer than {LONGEST_RECORD >> 20} MB"
 _ESCAPE = re.compile(rb"\\.", re.DOTALL)
 _STEPS = bytes((byte in b"[{") + 255 * (byte in b"]}") for byte in range(256))
 
@@ -20,13 +21,14 @@ def past_limits(messages: Messages) -> dict[int, str]:
     """Return the reason to reject each message that is too long or too deep, by row."""
     if max(map(len, filter(None, messages)), default=0) <= DEEPEST:
         return {}
-    faults = {}
-    for row, message in enumerate(messages):
-        if message and len(message) > LONGEST_RECORD:
-            faults[row] = f"the record is longer than {LONGEST_RECORD >> 20} MB"
-        elif message and too_deep(message):
-            faults[row] = TOO_DEEP
-    return faults
+    texts = [message or b"" for message in messages]
+    lengths = np.fromiter(map(len, texts), np.int64, len(texts))
+    faults = dict.fromkeys(np.flatnonzero(lengths > LONGEST_RECORD).tolist(), _TOO_LONG)
+    # `[` and `{` differ in one bit. Few messages have enough of them to need a closer look.
+    openings = np.flatnonzero(np.frombuffer(b"".join(texts), np.uint8) | 0x20 == ord("{"))
+    counts = np.diff(openings.searchsorted(lengths.cumsum()), prepend=0)
+    doubtful = [row for row in np.flatnonzero(counts > DEEPEST).tolist() if row not in faults]
+    return faults | {row: TOO_DEEP for row in doubtful if too_deep(texts[row])}
 
 
 def too_deep(text: bytes, deepest: int = DEEPEST) -> bool:

@@ -4,7 +4,6 @@ The parser is built for the keys seen so far, and skips the values of those that
 It refuses a key that it does not know, which is how a field that appears late is noticed.
 """
 
-import re
 from decimal import Decimal
 from operator import attrgetter
 from typing import Any
@@ -15,15 +14,13 @@ from streamrank.decode.bulk import FEWEST, BulkParser
 from streamrank.decode.columns import Faults, packed
 from streamrank.decode.limits import past_limits
 from streamrank.decode.names import Names
-from streamrank.decode.parsing import PARTS, dig_each, parse_each
+from streamrank.decode.parsing import PARTS, UNFIT_KEY, dig_each, parse_each
 from streamrank_consumers.batch import Lines, Messages, Table, messages_of
 
 NO_VALUE = "the record has no value, and no key that names a vote"
 
 _MOST_KEYS = 128
 _OPENING = 20
-_AT_A_TIME = 512
-_UNFIT_KEY = re.compile(r'[\\"\x00-\x1f]')
 
 # Elsewhere a float is read as a Decimal, which keeps an id's digits but is slow.
 _OTHERS = str | bool | list[Any] | dict[str, Any] | None
@@ -54,7 +51,7 @@ class JsonReader:
         self._bulk.learn(messages, self._examples)
 
         names = list(self._keys)
-        columns = _columns(parsed, self._needed(names))
+        columns = {at: list(map(attrgetter(f"f{at}"), parsed)) for at in self._needed(names)}
         for path, place in self._nested:
             columns[len(names)] = dig_each(columns[place], path.split(".")[1:])
             names.append(path)
@@ -96,7 +93,7 @@ class JsonReader:
         return errors
 
     def _add(self, keys: list[str], message: bytes | None) -> None:
-        keys = [key for key in keys if not _UNFIT_KEY.search(key)]
+        keys = [key for key in keys if not UNFIT_KEY.search(key)]
         if len(self._keys) + len(keys) > _MOST_KEYS:
             needed = [keys[place] for place in self._needed(keys)]
             keys = needed[: 2 * _MOST_KEYS - len(self._keys)]
@@ -132,16 +129,6 @@ class JsonReader:
             )
             for strict in (True, False)
         )
-
-
-def _columns(records: list[Any], places: list[int]) -> dict[int, Any]:
-    """Take all fields from a few records at a time, while those are in the processor's cache."""
-    columns: dict[int, Any] = {at: [] for at in places}
-    for start in range(0, len(records), _AT_A_TIME):
-        part = records[start : start + _AT_A_TIME]
-        for at, column in columns.items():
-            column += map(attrgetter(f"f{at}"), part)
-    return columns
 
 
 def _reason(error: Exception) -> str:

@@ -62,7 +62,9 @@ class Unwrapped:
         if wrappers := [each for each in self._form.preset.envelopes if each.schema]:
             opened = Opened(keys, wrappers)
             keys = [None if row in opened.faults else key for row, key in enumerate(opened.rows)]
-        read = _parsed([_number_or_text(key) for key in keys])
+        parsed, _ = parse_each(WHOLE.decode, [k if k and k[0] in b'{"' else b"null" for k in keys])
+        pairs = zip(parsed, keys, strict=True)
+        read = [_number_or_text(key) if each is None else each for each, key in pairs]
         if pattern := self._form.key_pattern:
             return [_split(key, pattern) for key in read]
         return read

@@ -1,5 +1,6 @@
 """Small steps that all readers of JSON share."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from decimal import Decimal
 from typing import Any
@@ -9,6 +10,7 @@ import msgspec
 from streamrank.decode.names import plain
 
 UNREADABLE = msgspec.MsgspecError, UnicodeError, RecursionError, TypeError, ArithmeticError
+UNFIT_KEY = re.compile(r'[\\"\x00-\x1f]')  # msgspec takes no such name for a field.
 PARTS = msgspec.json.Decoder(dict[str, msgspec.Raw])
 WHOLE = msgspec.json.Decoder(float_hook=Decimal)  # A Decimal keeps an id's digits.
 
