@@ -188,7 +188,7 @@ def _checked(
         skipped, ignored = skipped + len(rejects), ignored + left_out
         yield part
     if ignored:
-        reading.announce(f"ignored {_records(ignored)} that did not match --where")
+        reading.announce(f"ignored {_records(ignored)} that --where or --preset leaves out")
     if skipped:
         reading.announce(f"skipped {_records(skipped, 'bad ')}; the first was {first_bad}")
 
