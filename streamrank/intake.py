@@ -27,6 +27,8 @@ class Intake:
         self.store = store
         self._turn, self._seen = threading.RLock(), threading.RLock()
         self._buffer: list[Event] = []
+        self.needs_times = False
+        """Whether a vote that has no time is to get the clock's."""
 
     def reading(self) -> AbstractContextManager[bool]:
         """Hold the store still, with every event so far in it. This must not be nested."""
@@ -53,13 +55,17 @@ class Intake:
             self._apply(events)
 
     def _apply(self, events: Events) -> None:
+        if events.action is not None:
+            with self._seen:
+                self.store.apply(events)
+            return
         if events.size > _BUFFERED:
             self.store.make_room(events.size)
         with self._seen:
             items = self.store.slots(events.item)
-        deltas = self.store.record(events, items)
+        recorded = self.store.book.record(events, items)
         with self._seen:
-            self.store.count(events, items, deltas)
+            self.store.count(events, items, recorded)
 
     def _flush(self) -> None:
         with self._turn:

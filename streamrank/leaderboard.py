@@ -1,14 +1,18 @@
 """Every read of a board."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from functools import partial
 from time import monotonic
 from typing import Any, Self
 
 import numpy as np
 
+from streamrank.clock import clock_of
 from streamrank.core.changes import Update
 from streamrank.core.events import Texts
 from streamrank.core.explain import explain
+from streamrank.core.period import Period
 from streamrank.core.results import Explanation, Lookup, Match, Page, Prior, Row
 from streamrank.core.scoring import Scoring
 from streamrank.core.search import search
@@ -28,23 +32,36 @@ class Leaderboard:
     A `Ranker` is one that you give votes to, and `consume` makes ones that follow a log.
     """
 
-    def __init__(self, intake: Intake, settings: Ranking) -> None:
+    def __init__(self, intake: Intake, settings: Ranking, clock: Any = None) -> None:
         store, scoring = intake.store, Scoring(intake.store.scale, settings)
-        scoring.check_counts_suffice(store.positive_above, store.tallies.levels)
-        if store.only_sums:
+        scoring.check_counts_suffice(store.positive_above, store.levels)
+        if store.only_sums and not settings.is_timed:
             scoring.check_sums_suffice()
         self.scale, self.settings = store.scale, settings
-        self._intake, self._view, self._refresh_at = intake, View(store, scoring), 0.0
+        self._intake, self._clock, self._refresh_at = intake, clock, 0.0
         self._cursors = Cursors()
+        self._reading: Callable[[], AbstractContextManager[object]] = intake.reading
+        count, (now, self._stamp) = store.all_time, clock_of(clock, store)
+        with intake.writing():
+            if settings.is_timed:
+                period = store.period(settings)
+                if store.book.ledger.anonymous.forgotten_until is not None:
+                    store.book.check_kept(period.start_at(now()), "a window or a half-life")
+                count, self._reading = period.count, partial(_at_the_time, intake, period, now)
+            intake.needs_times |= settings.is_timed or clock is not None
+            store.book.ledger.anonymous.keep_all |= settings.is_timed or settings.keep_anonymous
+        self._view = View(store, count, scoring)
 
-    def under(self, method: str | None = None, **settings: Any) -> Self:
-        """Return a board of the same votes, now and later, with other settings, in O(1).
+    def under(self, method: str | None = None, *, clock: Any = None, **settings: Any) -> Self:
+        """Return a board of the same votes, now and later, with other settings.
 
-        Settings that are not given have their defaults, but `positive_above` stays as it is.
+        Settings that are not given have their defaults, but `positive_above` and `clock` stay as
+        they are. This takes O(1), or with a window or a half-life O(votes).
         """
         settings = {"positive_above": self._intake.store.positive_above} | settings
         settings["method"] = method
-        return self._over(self._intake, Ranking(**settings))
+        self.check_times(ranking := Ranking(**settings))
+        return self._over(self._intake, ranking, self._clock if clock is None else clock)
 
     def top(
         self, n: int = 10, offset: int = 0, category: Any = None, *, interval: float | None = None
@@ -72,7 +89,7 @@ class Leaderboard:
     ) -> Page:
         """Return the rows of `top` or `bottom`, with the prior and counts of the same moment."""
         page = self._page(n, offset, category, bool(bottom), interval)
-        return Page(page.prior, page.items, page.votes, page.rows.copy(), page.version)
+        return _copied(page)
 
     def scroll(
         self,
@@ -89,10 +106,10 @@ class Leaderboard:
         is unknown, has expired, or lies past the rows that a copy holds raises CursorError.
         """
         n, asked = _whole(n, "n"), (_named(category), bool(bottom), _chance(interval))
-        with self._intake.reading():
+        with self._reading():
             if cursor is None:
                 view = self._settled()
-                state = view.store.writes, view.prior(asked[0]), asked
+                state = view.count.writes, view.prior(asked[0]), asked
                 cursor = self._cursors.start(state, lambda rows: view.freeze(rows, *asked))
             return self._cursors.read(cursor, n)
 
@@ -101,9 +118,9 @@ class Leaderboard:
     ) -> Page:
         """Return `n` rows centred on an item, shifted at an edge; none if it is off the board."""
         asked = id_of(item, "item"), _whole(n, "n"), _named(category), _chance(interval)
-        with self._intake.reading():
+        with self._reading():
             page = self._settled().around(*asked)
-        return Page(page.prior, page.items, page.votes, page.rows.copy(), page.version)
+        return _copied(page)
 
     def search(self, text: str, n: int = 10) -> list[Match]:
         """Find rated items with `text` in their id or display name, in any case.
@@ -114,7 +131,7 @@ class Leaderboard:
             text = id_of(text, "the text to search for").decode()
         except EventError as error:
             raise SettingError(str(error)) from None
-        return search(self._intake.store, self._intake.reading, text, _whole(n, "n"))
+        return search(self._view, self._reading, text, _whole(n, "n"))
 
     def rerank(self, items: Any, own_prior: bool = True) -> Page:
         """Rank just these items, such as search results, by default under a prior made from them.
@@ -124,7 +141,7 @@ class Leaderboard:
         ids = _ids(items, "rerank")
         if not all(ids):
             raise EventError(NO_ITEM)
-        with self._intake.reading():
+        with self._reading():
             return self._settled().rerank(Texts.of(ids), own_prior)
 
     def get(self, item: Any, category: Any = None) -> Row | None:
@@ -133,24 +150,24 @@ class Leaderboard:
 
     def look_up(self, item: Any, category: Any = None) -> Lookup:
         """Return `get(item)` with its votes, its percentile and the prior, or why it has no row."""
-        with self._intake.reading():
+        with self._reading():
             return self._settled().look_up(id_of(item, "item"), _named(category))
 
     def look_up_many(self, items: Any, category: Any = None) -> list[Lookup]:
         """Look up each of these items, in the order given and all at one moment."""
         ids, category = _ids(items, "look_up_many"), _named(category)
-        with self._intake.reading():
+        with self._reading():
             view = self._settled()
             return [view.look_up(item, category) for item in ids]
 
     def explain(self, item: Any, category: Any = None) -> Explanation | None:
         """Take an item's score apart. Return None if it has no live vote."""
-        with self._intake.reading():
+        with self._reading():
             return explain(self._settled(), id_of(item, "item"), _named(category))
 
     def categories(self) -> list[str]:
         """Return the categories that have an item with a live vote, in order."""
-        with self._intake.reading():
+        with self._reading():
             return self._settled().categories()
 
     def changes(self, n: int = 10, category: Any = None) -> AsyncIterator[Update]:
@@ -164,12 +181,21 @@ class Leaderboard:
 
     def stamp(self) -> object:
         """Return a value that stays equal only while every answer does. This is not for users."""
-        with self._intake.reading():
-            return self._settled().store.writes, self._refresh_at
+        with self._reading():
+            return self._settled().count.writes, self._refresh_at
+
+    def check_times(self, settings: Ranking) -> None:
+        """Raise SettingError if a vote has no time and needs one. This is not for users."""
+        with self._intake.writing() as store:
+            if settings.is_timed and store.book.ledger.has_untimed():
+                raise SettingError(
+                    "a window or a half-life needs the time of every vote, and some have none; "
+                    "name their field with --time, or in Python give the Ranker a clock"
+                )
 
     def refresh(self) -> None:
         """Move a held prior now, instead of at the next refresh."""
-        with self._intake.reading():
+        with self._reading():
             self._refresh_at = 0.0
             self._settled()
 
@@ -181,13 +207,13 @@ class Leaderboard:
     @property
     def version(self) -> int:
         """How many events and rows of totals have been counted."""
-        with self._intake.reading():
+        with self._reading():
             return self._intake.store.version
 
     @classmethod
-    def _over(cls, intake: Intake, settings: Ranking) -> Self:
+    def _over(cls, intake: Intake, settings: Ranking, clock: Any = None) -> Self:
         board = cls.__new__(cls)
-        Leaderboard.__init__(board, intake, settings)
+        Leaderboard.__init__(board, intake, settings, clock)
         return board
 
     def _page(self, n: int, offset: int, category: Any, bottom: bool, interval: Any) -> Page:
@@ -196,18 +222,36 @@ class Leaderboard:
             n, offset = _whole(n, "n"), _whole(offset, "offset")
         if category is not None or interval is not None:
             category, interval = _named(category), _chance(interval)
-        with self._intake.reading():
+        with self._reading():
             return self._settled().page(n, offset, category, bottom, interval)
 
     def _settled(self) -> View:
-        store, view = self._intake.store, self._view
-        store.settle()
-        if store.only_sums:  # Another ranker of the same votes may have brought them.
+        view = self._view
+        view.count.settle()
+        if (
+            view.store.only_sums and view.has_totals
+        ):  # Another ranker of the same votes may have brought them.
             view.scoring.check_sums_suffice()
         if (now := monotonic()) >= self._refresh_at:
             self._refresh_at = now + view.scoring.settings.refresh
             view.refresh()
         return view
+
+
+@contextmanager
+def _at_the_time(intake: Intake, period: Period, now: Callable[[], int]) -> Iterator[None]:
+    """Hold the store still, with a period moved to the present."""
+    with intake.reading():
+        if period.move_to(now()):
+            yield
+            return
+    with intake.writing() as store:  # The ledger must stand still too.
+        period.start(now(), store.items.count)
+        yield
+
+
+def _copied(page: Page) -> Page:
+    return tuple.__new__(Page, (*page[:3], page.rows.copy(), *page[4:]))
 
 
 def _whole(number: Any, name: str) -> int:

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 from typing import Generic, TypeVar
 
@@ -135,7 +136,8 @@ class _Files:
 def _events(
     paths: Sequence[str], fields: Fields, reading: Reading, files: _Files
 ) -> Stream[Events]:
-    return Stream(paths, event_names(fields), validate, pick_scale, reading, files.read_log)
+    check = partial(validate, moderation=True)  # Whoever names a file vouches for it.
+    return Stream(paths, event_names(fields), check, pick_scale, reading, files.read_log)
 
 
 def _totals(

@@ -6,18 +6,22 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from streamrank.checkpoint import latest_checkpoint, read_checkpoint, write_checkpoint
 from streamrank.core.arrays import State
-from streamrank.core.events import NO_TIME, RETRACT, Catalogue, Events, Totals
+from streamrank.core.book import Book
+from streamrank.core.events import NO_TIME, RETRACT, Catalogue, Events, Texts, Totals
 from streamrank.core.scoring import store_for
 from streamrank.core.store import Store
+from streamrank.decode.actions import action_of
 from streamrank.decode.catalogue import joined, validate_catalogue
 from streamrank.decode.given import decoded
 from streamrank.decode.times import time_of
 from streamrank.decode.totals import check_shape, level_role, validate_totals
 from streamrank.decode.validate import NO_ITEM, NO_KEY, NO_RATING, validate
 from streamrank.decode.values import ABSENT, categories_of, id_of, steps_of
-from streamrank.errors import EventError
+from streamrank.errors import EventError, SettingError
 from streamrank.intake import Intake
 from streamrank.leaderboard import Leaderboard
 from streamrank.scale import Scale
@@ -27,8 +31,9 @@ from streamrank.settings import Ranking
 class Ranker(Leaderboard):
     """A leaderboard whose every answer equals a recount of the votes so far. Thread-safe.
 
-    `scale` is `(low, high)`, `"low:high"` or `"binary"`. The other keywords are the fields of
-    `streamrank.settings.Ranking`: `min_votes`, `prior_weight` and so on.
+    `scale` is `(low, high)`, `"low:high"` or `"binary"`. `clock` is the wall clock, unless it is a
+    time, a function that returns one, or `"latest"` for the latest event's. The other keywords are
+    the fields of `streamrank.settings.Ranking`: `min_votes`, `window` and so on.
 
     >>> ranker = Ranker(scale=(1, 5), prior_weight=2)
     >>> ranker.vote_many(["A", "B", "B", "B"], [5, 5, 5, 4])
@@ -39,10 +44,12 @@ class Ranker(Leaderboard):
     ['B', 'A']
     """
 
-    def __init__(self, scale: Any, method: str | None = None, **settings: Any) -> None:
+    def __init__(
+        self, scale: Any, method: str | None = None, *, clock: Any = None, **settings: Any
+    ) -> None:
         settings["method"] = method
         ranking = Ranking(**settings)
-        super().__init__(Intake(store_for(Scale.parse(scale), [ranking])), ranking)
+        super().__init__(Intake(store_for(Scale.parse(scale), [ranking])), ranking, clock)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the votes, the catalogue and the settings to a file, whole or not at all."""
@@ -50,7 +57,7 @@ class Ranker(Leaderboard):
             write_checkpoint(Path(path), self.state())
 
     @classmethod
-    def load(cls, path: str | PathLike[str], **settings: Any) -> "Ranker":
+    def load(cls, path: str | PathLike[str], *, clock: Any = None, **settings: Any) -> "Ranker":
         """Read a saved ranker, or the latest checkpoint in a server's folder.
 
         Settings that are given replace the saved ones.
@@ -58,7 +65,9 @@ class Ranker(Leaderboard):
         state = (
             latest_checkpoint(Path(path))[1] if Path(path).is_dir() else read_checkpoint(Path(path))
         )
-        return cls.restored(state, Ranking(**state["ranking"] | settings))
+        ranker = cls.restored(state, Ranking(**state["ranking"] | settings), clock)
+        ranker.check_times(ranker.settings)
+        return ranker
 
     def state(self) -> State:
         """Return views of everything, valid until the next write. This is not for users."""
@@ -66,20 +75,25 @@ class Ranker(Leaderboard):
             return {"ranking": self.settings.as_given(), "store": store.state()}
 
     @classmethod
-    def restored(cls, state: State, settings: Ranking) -> "Ranker":
-        return cls._over(Intake(Store.restored(state["store"])), settings)
+    def restored(cls, state: State, settings: Ranking, clock: Any = None) -> "Ranker":
+        return cls._over(Intake(Store.restored(state["store"])), settings, clock)
 
     @classmethod
     def counting_for(cls, scale: Scale, boards: Sequence[Ranking]) -> "Ranker":
         """Return a ranker under the first of these settings, that counts what all of them need."""
         return cls._over(Intake(store_for(scale, boards)), boards[0])
 
-    def read_only(self, settings: Ranking) -> Leaderboard:
-        return Leaderboard(self._intake, settings)
+    def read_only(self, settings: Ranking, clock: Any = None) -> Leaderboard:
+        return Leaderboard(self._intake, settings, clock)
+
+    @property
+    def book(self) -> Book:
+        """The ledger and its moderation, for the one thread that writes. This is not for users."""
+        return self._intake.store.book
 
     def warm_up(self) -> None:
         """Ready a restored ranker for writes, on the one thread that writes. Reads go on."""
-        self._intake.store.warm_up()
+        self.book.ledger.warm_up()
 
     def vote(
         self,
@@ -100,7 +114,9 @@ class Ranker(Leaderboard):
         if not ids[0] or steps == ABSENT:
             raise EventError(NO_RATING if ids[0] else NO_ITEM)
         named = b"" if category is None else categories_of(category)
-        self._intake.add((*ids, named, steps, time_of(time)))
+        if (time := time_of(time)) == NO_TIME and self._intake.needs_times:
+            time = self._stamp()
+        self._intake.add((*ids, named, steps, time))
 
     def retract(
         self, item: Any = None, user: Any = None, time: Any = None, vote_id: Any = None
@@ -128,7 +144,44 @@ class Ranker(Leaderboard):
         slices = decoded(partial(validate, scale=self.scale), item=items, rating=ratings, **given)
         with self._intake.writing():
             for events in slices:
+                if self._intake.needs_times and (untimed := events.time == NO_TIME).any():
+                    events = events._replace(time=np.where(untimed, self._stamp(), events.time))
                 self._intake.fold(events)
+
+    def erase_user(self, user: Any, time: Any = None) -> None:
+        """Drop a user's votes and id, for good: those up to `time`, or else all so far.
+
+        Such a vote stays out if it comes again. A later one counts.
+        """
+        self._moderate("erase_user", time, user=user)
+
+    def remove_item(self, item: Any, time: Any = None) -> None:
+        """Drop an item's votes, as `erase_user` does. A later vote starts it afresh."""
+        self._moderate("remove_item", time, item=item)
+
+    def hide_item(self, item: Any, time: Any = None) -> None:
+        """Keep an item off every board. Its votes are still counted, in the prior too."""
+        self._moderate("hide_item", time, item=item)
+
+    def restore_item(self, item: Any, time: Any = None) -> None:
+        """Undo `hide_item`."""
+        self._moderate("restore_item", time, item=item)
+
+    def exclude_votes(
+        self, item: Any, votes_from: Any = None, votes_until: Any = None, time: Any = None
+    ) -> None:
+        """Stop counting an item's votes from one time to just before another, late ones too."""
+        self._moderate(
+            "exclude_votes", time, item=item, votes_from=votes_from, votes_until=votes_until
+        )
+
+    def include_votes(
+        self, item: Any, votes_from: Any = None, votes_until: Any = None, time: Any = None
+    ) -> None:
+        """Undo `exclude_votes`, within these times or else wholly."""
+        self._moderate(
+            "include_votes", time, item=item, votes_from=votes_from, votes_until=votes_until
+        )
 
     def seed(
         self, items: Any, *, cut_off: Any = None, categories: Any = None, **totals: Any
@@ -156,6 +209,11 @@ class Ranker(Leaderboard):
         self._intake.fold(events)
 
     def fold_totals(self, *parts: Totals, cut_off: int = NO_TIME) -> None:
+        if self.settings.is_timed:
+            raise SettingError(
+                "totals have no times, so no window or half-life can count them; give them to a "
+                "board of all time, and make this a second board of the same votes"
+            )
         with self._intake.writing() as store:
             for totals in parts:
                 if totals.levels is None:
@@ -165,3 +223,9 @@ class Ranker(Leaderboard):
     def fold_catalogue(self, catalogue: Catalogue | None) -> None:
         with self._intake.writing() as store:
             store.set_catalogue(catalogue)
+
+    def _moderate(self, op: str, time: Any, **fields: Any) -> None:
+        action = np.array([action_of(op, fields)])
+        item, user = (Texts.of([id_of(fields.get(name), name)]) for name in ("item", "user"))
+        numbers = np.array([RETRACT], np.int32), np.array([time_of(time)]), np.zeros(1, np.int32)
+        self.fold(Events(item, user, None, None, *numbers, action))

@@ -156,7 +156,9 @@ def test_the_ceiling_bounds_every_item_under_any_other_prior(settings):
         old = method.keyed_under(start)
         before, after = (method.score(stats, prior) for prior in (old, new))
         order = before.argsort()
-        ceilings = np.array([method.ceiling(score, old, new) for score in before[order].tolist()])
+        ceilings = np.array(
+            [method.ceiling(score, old, new, 1) for score in before[order].tolist()]
+        )
         assert (np.maximum.accumulate(after[order]) <= ceilings).all(), (old, new)
         bounded += math.isfinite(ceilings[0])
     assert bounded > 50

@@ -122,7 +122,8 @@ def test_bad_records_are_accounted_for_once_across_a_restart(kafka, tmp_path):
     assert [each["position"] for each in letters] == [
         f"{topic} partition 0 offset {n}" for n in (1, 2, 3)
     ]
-    assert (letters[0]["record"], letters[1]["reason"]) == ("{", "the record has no value")
+    assert letters[0]["record"] == "{"
+    assert letters[1]["reason"].startswith("the record has no value")
     assert "but this run has --topic other" in refusal(
         tmp_path, "--kafka", kafka.address, "--topic=other"
     )

@@ -8,9 +8,9 @@ import pytest
 
 from streamrank import Ranker
 from streamrank.core import ids, jit
+from streamrank.core.deltas import DELTA
 from streamrank.core.events import Texts
 from streamrank.core.keys import KeyTable
-from streamrank.core.ledger import DELTA
 from streamrank.core.sums import Sums
 from streamrank.core.tallies import Tallies
 from streamrank.scale import STEPS, WIDEST, Scale

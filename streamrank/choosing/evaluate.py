@@ -53,7 +53,7 @@ def evaluate(
             rows.append({"flags": flags} | trial.measures(scoring))
     return {
         "split_by": parts.by,
-        "trained_votes": parts.trained.sums.votes(0),
+        "trained_votes": parts.trained.all_time.sums.votes(0),
         "held_out_votes": parts.held_out_votes,
         "judged_items": trial.items,
         "top": min(top, trial.items),
@@ -67,8 +67,8 @@ class _Trial:
 
     def __init__(self, parts: Split, top: int, chance: float) -> None:
         self._store, self._top, self.chance = parts.trained, top, chance
-        self._sums = Sums(self._store.sums.rows[0])
-        judged = (self._store.tallies.of(None).n > 0) & (parts.held_out.n >= 2)
+        self._sums = Sums(self._store.all_time.sums.rows[0])
+        judged = (self._store.all_time.tallies.of(None).n > 0) & (parts.held_out.n >= 2)
         self._slots = np.flatnonzero(judged).astype(np.int32)
         self.items = len(self._slots)
         if self.items < 2:
@@ -77,7 +77,10 @@ class _Trial:
                 f"and two after it, and there {'is 1' if self.items else 'are none'}; give a "
                 "longer log, or another --train"
             )
-        self._stats, later = self._store.tallies.of(self._slots), Stats(parts.held_out.rows[judged])
+        self._stats, later = (
+            self._store.all_time.tallies.of(self._slots),
+            Stats(parts.held_out.rows[judged]),
+        )
         self._means = later.sum / later.n
         deviations = np.maximum(later.squares - later.sum * self._means, 0)
         self._noise = deviations / (later.n - 1) / later.n
@@ -106,7 +109,7 @@ class _Trial:
 
     def _top_mean(self, scores: Floats, min_votes: float) -> _Estimate:
         on_board = np.where(self._stats.n >= min_votes, scores, -np.inf)
-        scan = Scan(on_board, self._slots, self._store.tallies, self._store.items)
+        scan = Scan(on_board, self._slots, self._store.all_time.tallies, self._store.items)
         best, _ = scan.leaders(0, self._top)
         if not len(best):
             return None

@@ -41,8 +41,8 @@ def split(
     for events, mask in zip(batches, masks, strict=True):
         if not mask.all():
             later.apply(events.only(~mask)._replace(category=None))
-    later.settle()
-    with_repeats = later.sums.votes(0)
+    later.all_time.settle()
+    with_repeats = later.all_time.sums.votes(0)
     for events, mask in zip(batches, masks, strict=True):
         if mask.any():
             earlier = events.only(mask)._replace(category=None)
@@ -50,12 +50,12 @@ def split(
             # A trained vote that is sent again or changed is no fresh evidence, and would flatter
             # the methods that trust an item's own votes most.
             later.apply(_retractions(earlier))
-    trained.settle()
-    later.settle()
-    if repeats := with_repeats - later.sums.votes(0):
+    trained.all_time.settle()
+    later.all_time.settle()
+    if repeats := with_repeats - later.all_time.sums.votes(0):
         announce(f"later votes that repeat or change a trained one are not held out: {repeats:,}")
-    held_out = later.tallies.copy(later.items.find_all(trained.items.names())).of(None)
-    return Split(trained, held_out, later.sums.votes(0), "place" if untimed else "time")
+    held_out = later.all_time.tallies.copy(later.items.find_all(trained.items.names())).of(None)
+    return Split(trained, held_out, later.all_time.sums.votes(0), "place" if untimed else "time")
 
 
 def _earliest(times: Int64s, count: int) -> Bools:

@@ -8,6 +8,7 @@ come from groups of tied items, or from a scan where those would save little.
 import numpy as np
 
 from streamrank.core.arrays import Bools, Floats, Int32s
+from streamrank.core.count import Count
 from streamrank.core.groups import Groups
 from streamrank.core.head import Head
 from streamrank.core.members import IdOrder
@@ -15,7 +16,7 @@ from streamrank.core.methods import Method
 from streamrank.core.results import Prior, Row
 from streamrank.core.scan import Scan
 from streamrank.core.store import Store
-from streamrank.core.tallies import Stats
+from streamrank.core.tallies import Stats, is_faded
 
 HEAD_SIZE = 128
 """The fewest items that a refresh puts in the head."""
@@ -41,14 +42,21 @@ class Board:
     """Orders the available items that have at least `min_votes` votes. Built when first read."""
 
     def __init__(
-        self, store: Store, method: Method, min_votes: float, category: int, ids: IdOrder
+        self,
+        store: Store,
+        count: Count,
+        method: Method,
+        min_votes: float,
+        category: int,
+        ids: IdOrder,
     ) -> None:
         """`category` is a number, or 0 for all items."""
         self._store, self._method, self._category = store, method, category
+        self._count, self._tallies = count, count.tallies
         self._min_votes = max(min_votes, 1)
         self._size = HEAD_SIZE
         self._head: Head | None = None
-        self._position = 0  # Of the head, in the store's journal.
+        self._position = 0  # Of the head, in the count's journal.
         self._last_scan: tuple[int, Prior, Scan] | None = None
         self._ids = ids
         self._groups: Groups | None = None
@@ -85,37 +93,37 @@ class Board:
     def why_off(self, slot: int) -> str | None:
         """Say why an item is not on the board, if it is not. An unknown one has the slot -1."""
         store = self._store
-        if slot < 0 or not store.tallies.votes(slot):
+        if slot < 0 or not self._tallies.votes(slot):
             return "no live vote"
         if self._category and not store.categories.holds(self._category, np.array([slot], "i4")):
             return "not in this category"
         if store.unavailable is not None and store.unavailable[slot]:
-            return "unavailable"
-        return "not enough votes" if store.tallies.votes(slot) < self._min_votes else None
+            return "hidden" if store.book.rulings.is_hidden(slot) else "unavailable"
+        return "not enough votes" if self._tallies.votes(slot) < self._min_votes else None
 
     def scan(self, prior: Prior) -> Scan:
         """Score every item, in O(items), unless nothing has changed since the last time."""
-        store = self._store
-        if self._last_scan is None or self._last_scan[:2] != (store.writes, prior):
+        store, position = self._store, self._count.changes.position
+        if self._last_scan is None or self._last_scan[:2] != (position, prior):
             self._last_scan = None
             slots = store.categories.items_in(self._category) if self._category else None
             scores = self._scores(slots, prior)
-            scan = Scan(scores, slots, store.tallies, store.items, self._method.sign)
-            self._last_scan = store.writes, prior, scan
+            scan = Scan(scores, slots, self._tallies, store.items, self._method.sign)
+            self._last_scan = position, prior, scan
         return self._last_scan[2]
 
     def _items(self) -> int:
-        return self._store.sums.items(self._category)
+        return self._count.sums.items(self._category)
 
     def _grouped(self, prior: Prior) -> Groups | None:
         store, items = self._store, self._items()
         too_few = items < GROUPED or items * _NARROW < store.items.count
-        if too_few or store.changes.position < self._group_at:
+        if too_few or is_faded(self._tallies.rows) or self._count.changes.position < self._group_at:
             return None
-        groups = self._groups or Groups(store, self._method, self._off, self._ids)
+        groups = self._groups or Groups(self._count, self._method, self._off, self._ids)
         self._groups = None  # A user's curve may raise an error half way.
         if not groups.catch_up(most=items // ITEMS_PER_GROUP):
-            self._group_at = store.changes.position + items
+            self._group_at = self._count.changes.position + items
             return None
         groups.score(prior)
         self._groups = groups
@@ -123,7 +131,7 @@ class Board:
 
     def _catch_up(self) -> None:
         """Re-score the changed items into the head, or drop it if a scan would be cheaper."""
-        head, changes = self._head, self._store.changes
+        head, changes = self._head, self._count.changes
         if head is None or self._position == changes.position:
             return
         slots, self._position = changes.since(self._position), changes.position
@@ -150,27 +158,27 @@ class Board:
         """The usual case after one vote, settled without the fixed cost of arrays."""
         if slot in head:
             return False
-        stats = self._store.tallies.one(slot)
+        stats = self._tallies.one(slot)
         return bool(
-            stats.n < self._min_votes or self._method.score(stats, head.prior) <= head.floor
+            stats.votes < self._min_votes or self._method.score(stats, head.prior) <= head.floor
         )
 
     def _rebuild(self, prior: Prior) -> Head:
         store, prior = self._store, self._method.keyed_under(prior)
-        head = Head(self.scan(prior), prior, self._size, self._method, store.tallies, store.items)
-        self._head, self._position = head, store.changes.position
+        head = Head(self.scan(prior), prior, self._size, self._method, self._tallies, store.items)
+        self._head, self._position = head, self._count.changes.position
         return head
 
     @np.errstate(invalid="ignore", divide="ignore")  # At 0 votes, which are masked.
     def _scores(self, slots: Int32s | None, prior: Prior) -> Floats:
-        stats = self._store.tallies.of(slots)
+        stats = self._tallies.of(slots)
         scores = self._method.score(stats, prior)
         scores[self._off(slots, stats)] = -np.inf
         return scores
 
     def _off(self, slots: Int32s | None, stats: Stats) -> Bools:
         """Tell which of these items, or of all, are not on the board."""
-        off, unavailable = stats.n < self._min_votes, self._store.unavailable
+        off, unavailable = stats.votes < self._min_votes, self._store.unavailable
         if unavailable is not None:
             off |= unavailable[: len(off)] if slots is None else unavailable[slots]
         if self._category and slots is not None:

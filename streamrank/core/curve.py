@@ -58,10 +58,19 @@ def checked_curve(given: Any) -> Callable[[Floats], Floats]:
     def weights(n: Floats) -> Floats:
         return np.reshape([*map(weight, np.maximum(n, 0.0).ravel().tolist())], np.shape(n))
 
-    return lambda n: once_each(weights, n)
+    @np.errstate(all="ignore")
+    def at_once(n: Floats) -> Floats:
+        values = np.broadcast_to(function(np.maximum(n, 0.0)), np.shape(n))
+        fine = ((values >= -_SLACK) & (values <= 1 + _SLACK)).all()
+        return values.clip(0, 1) if fine else weights(n)
+
+    # A formula takes columns. Faded votes need that, since hardly two items have the same N.
+    return lambda n: (
+        at_once(n) if np.size(n) > 32 and not callable(given) else once_each(weights, n)
+    )
 
 
-def _formula(text: str) -> Callable[[float], Any]:
+def _formula(text: str) -> Callable[[Any], Any]:
     """Read arithmetic on `n`. Nothing else in the text can run."""
     names = ", ".join(name for name, _ in _FUNCTIONS)
     problem = f"curve must be a formula of up to {_LONGEST} characters in n, + - * / ^ and {names}"

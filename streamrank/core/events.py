@@ -1,11 +1,13 @@
 """Valid input as columns: what the decoder makes and the core takes."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from streamrank.core.arrays import Bools, Bytes, Floats, Int32s, Int64s
 
@@ -15,7 +17,18 @@ RETRACT = -(2**31)
 NO_TIME = -(2**63)
 """The time of an event that has none."""
 
+END_OF_TIME = 2**63 - 1
+
 _SPANS = [np.array([0, length], np.int64) for length in range(64)]
+
+
+def iso(time: int) -> str:
+    """Write epoch nanoseconds in ISO 8601, with no more digits than they need.
+
+    >>> iso(1_700_000_000 * 10**9), iso(5 * 10**8)
+    ('2023-11-14T22:13:20Z', '1970-01-01T00:00:00.5Z')
+    """
+    return str(np.datetime64(time, "ns")).rstrip("0").rstrip(".") + "Z"
 
 
 class Texts(NamedTuple):
@@ -53,8 +66,29 @@ class Texts(NamedTuple):
     def only(self, keep: Bools) -> "Texts":
         return Texts.from_arrow(self.to_arrow().filter(keep))
 
+    def blanked(self, rows: Bools) -> "Texts":
+        return Texts.from_arrow(self.to_arrow().take(pa.array(np.arange(len(rows)), mask=rows)))
+
+    def as_bytes(self) -> list[bytes]:
+        return self.to_arrow().cast(pa.large_binary()).to_pylist()  # type: ignore[no-any-return]
+
     def lengths(self) -> Int64s:
         return self.offsets[1:] - self.offsets[:-1]
+
+
+@dataclass(frozen=True)
+class Action:
+    """What a moderator does, to the user or the item of its event."""
+
+    op: str
+    start: int = NO_TIME
+    end: int = END_OF_TIME
+    """The times of the votes that it is about, with the end left out."""
+    token: bytes = b""
+    """Stands for an erased user whose id is gone."""
+
+
+Actions = NDArray[np.object_]
 
 
 class Events(NamedTuple):
@@ -71,6 +105,8 @@ class Events(NamedTuple):
     """In epoch nanoseconds, or NO_TIME."""
     partition: Int32s
     """Breaks a tie in time; within a partition, the later arrival wins."""
+    action: Actions | None = None
+    """An Action or None for each. An event that has one has the rating RETRACT."""
 
     @property
     def size(self) -> int:
@@ -79,27 +115,39 @@ class Events(NamedTuple):
     @property
     def nbytes(self) -> int:
         ids = [array for texts in self[:4] if texts for array in texts]
-        return sum(array.nbytes for array in (*ids, *self[4:]))
+        return sum(array.nbytes for array in (*ids, self.rating, self.time, self.partition))
 
     def anonymous(self) -> Bools:
-        """Tell which events have no key."""
-        keyless = np.ones(self.size, np.bool_)
+        """Tell which events are votes with no key."""
+        keyless: Bools = self.rating != RETRACT
         for ids in filter(None, (self.user, self.vote_id)):
             keyless &= ids.lengths() == 0
         return keyless
 
     def only(self, keep: Bools) -> "Events":
         ids: list[Any] = [texts and texts.only(keep) for texts in self[:4]]
-        return Events._make([*ids, *(column[keep] for column in self[4:])])
+        return self._with(ids, keep)
+
+    def part(self, start: int, stop: int) -> "Events":
+        """Return a view."""
+        ids = [texts and Texts(texts.data, texts.offsets[start : stop + 1]) for texts in self[:4]]
+        return self._with(ids, slice(start, stop))
 
     def slices(self, size: int) -> Iterator["Events"]:
-        """Yield views of at most `size` events each."""
-        for start in range(0, self.size, size):
-            stop = start + size
-            ids = [
-                texts and Texts(texts.data, texts.offsets[start : stop + 1]) for texts in self[:4]
-            ]
-            yield Events._make([*ids, *(column[start:stop] for column in self[4:])])
+        return (self.part(start, start + size) for start in range(0, self.size, size))
+
+    def between_actions(self) -> Iterator[tuple["Events", Action | None]]:
+        """Yield, in order, each run of events with no action, and each event that has one."""
+        start, actions = 0, np.zeros(0) if self.action is None else self.action
+        for row in np.flatnonzero(actions).tolist():
+            if row > start:
+                yield self.part(start, row), None
+            yield self.part(row, start := row + 1), actions[row]
+        if start < self.size:
+            yield self.part(start, self.size), None
+
+    def _with(self, ids: list[Any], rows: Bools | slice) -> "Events":
+        return Events._make([*ids, *(None if each is None else each[rows] for each in self[4:])])
 
 
 class Totals(NamedTuple):

@@ -8,7 +8,7 @@ import numpy as np
 from streamrank.core.results import Explanation
 from streamrank.core.scan import TICKS
 from streamrank.core.sums import Sums
-from streamrank.core.tallies import Stats
+from streamrank.core.tallies import Stats, is_faded
 from streamrank.core.view import View
 
 _TRIED = [*range(1, 64), *(2**power for power in range(6, 31))]
@@ -17,10 +17,10 @@ _TRIED = [*range(1, 64), *(2**power for power in range(6, 31))]
 def explain(view: View, item: bytes, category: str | None) -> Explanation | None:
     """Explain an item, or return None if it has no live vote."""
     store, scoring, slot = view.store, view.scoring, view.store.items.find(item)
-    row, votes, prior, version, _, reason = view.look_up(item, category)
+    row, votes, prior, version, _, reason, as_of = view.look_up(item, category)
     if not votes:
         return None
-    stats = store.tallies.of(np.array([slot]))
+    stats = view.count.tallies.of(np.array([slot]))
     score = row.score if row else scoring.scores(stats, prior).item()
     own, share, target = (np.asarray(part).item() for part in scoring.method.blend(stats, prior))
     rival = None
@@ -28,7 +28,7 @@ def explain(view: View, item: bytes, category: str | None) -> Explanation | None
         rival = view.board(category).order(prior).places(row.rank - 2, row.rank - 1).slots.item()
 
     chance = low = high = None
-    if not store.only_sums:
+    if not (store.only_sums and view.has_totals):
         chance = scoring.settings.interval or 0.95
         prior = scoring.prior(*view.sums(category), for_bounds=True)
         low, high = (end.item() for end in scoring.bounds(stats, prior, chance))
@@ -54,12 +54,14 @@ def explain(view: View, item: bytes, category: str | None) -> Explanation | None
         name=store.display_name(slot),
         next_name=None if rival is None else store.display_name(rival),
         reason=reason,
+        weight=stats.n.item() if is_faded(stats.rows) else None,
+        as_of=as_of,
     )
 
 
 def _catches_up(view: View, slot: int, rival: int, category: str | None) -> Callable[[int], bool]:
     """Return a test of a number of top votes. They move the prior too, unless it is held."""
-    tallies, scoring, groups = view.store.tallies, view.scoring, view.sums(category)
+    tallies, scoring, groups = view.count.tallies, view.scoring, view.sums(category)
     now, top_vote = tallies.rows[[slot, rival]], tallies.single_votes([scoring.scale.high])[0]
 
     def enough(votes: int) -> bool:

@@ -12,6 +12,7 @@ import numpy as np
 
 from streamrank.core import jit
 from streamrank.core.arrays import Bools, Floats, Int32s, Int64s, grown
+from streamrank.core.count import Count
 from streamrank.core.events import Texts
 from streamrank.core.ids import IdTable
 from streamrank.core.members import IdOrder, Members
@@ -19,7 +20,6 @@ from streamrank.core.methods import Method
 from streamrank.core.places import Places
 from streamrank.core.results import Prior
 from streamrank.core.scan import TICKS
-from streamrank.core.store import Store
 from streamrank.core.tallies import Stats
 
 BINS = 16_384
@@ -33,16 +33,16 @@ class Groups:
     """Answers as a `Scan` does, in O(groups), once it has caught up and been scored."""
 
     def __init__(
-        self, store: Store, method: Method, off: Callable[[Int32s, Stats], Bools], order: IdOrder
+        self, count: Count, method: Method, off: Callable[[Int32s, Stats], Bools], order: IdOrder
     ) -> None:
         """`off` tells which items are not on the board."""
         self.ranked = 0
-        self._store, self._method, self._off, self._order = store, method, off, order
-        self._position = -1  # In the store's journal.
+        self._count, self._method, self._off, self._order = count, method, off, order
+        self._position = -1  # In the count's journal.
         self._keys = IdTable()
         self._group_of: Int32s = np.zeros(0, np.int32)
         self._sizes: Int32s = np.zeros(1, np.int32)
-        self._stats = Stats(np.ones((1, store.tallies.rows.shape[1]), np.int64))
+        self._stats = Stats(np.ones((1, count.tallies.rows.shape[1]), np.int64))
         self._members: Members | None = None
         self._prior: Prior | None = None
         self._scores: Floats = np.zeros(0)
@@ -52,15 +52,15 @@ class Groups:
 
     def catch_up(self, most: int) -> bool:
         """Regroup the items that changed. Give up, for good, at more than `most` groups."""
-        store, changes, room = self._store, self._store.changes, len(self._sizes)
-        self._group_of = grown(self._group_of, store.items.count)
-        if self._members and store.items.count > self._members.outgrown_at:
+        items, changes, room = self._order.ids.count, self._count.changes, len(self._sizes)
+        self._group_of = grown(self._group_of, items)
+        if self._members and items > self._members.outgrown_at:
             self._members = None
         if self._position == changes.position:
             return True
         slots, self._position = changes.since(self._position), changes.position
         if slots is None:
-            slots = np.arange(store.items.count, dtype=np.int32)
+            slots = np.arange(items, dtype=np.int32)
         jit.expect(len(slots))
         for start in range(0, len(slots), _CHUNK):
             self._regroup(slots[start : start + _CHUNK])
@@ -98,7 +98,7 @@ class Groups:
                     ranks[part] = rank + start
                     members.pick(self._group_of, np.array(groups), max(-first, 0), slots[part])
         scores = self._scores[self._group_of[slots]]
-        return Places(ranks, slots, scores, self._store.tallies.rows.take(slots, axis=0))
+        return Places(ranks, slots, scores, self._count.tallies.rows.take(slots, axis=0))
 
     def _near(self, start: int, stop: int) -> tuple[Int64s, int]:
         """Return the groups at or close to these places, and how many items are above them."""
@@ -117,7 +117,7 @@ class Groups:
 
         Yield each run's rank, its first place, the place after its last, and its groups.
         """
-        surplus = self._store.tallies.surplus(Stats(self._stats.rows.take(groups, axis=0)))
+        surplus = self._count.tallies.surplus(Stats(self._stats.rows.take(groups, axis=0)))
         columns = self._ticks[groups], self._method.sign * surplus, self._sizes[groups], groups
         entries = sorted(zip(*(column.tolist() for column in columns), strict=True), reverse=True)
         rank, first, run = place + 1, place, []
@@ -133,7 +133,7 @@ class Groups:
         return self._members
 
     def _regroup(self, slots: Int32s) -> None:
-        stats, known, self._bins = self._store.tallies.of(slots), self._keys.count, None
+        stats, known, self._bins = self._count.tallies.of(slots), self._keys.count, None
         if (off := self._off(slots, stats)).any():
             stats = Stats(stats.rows[~off])
         groups = self._numbers(stats)
@@ -150,7 +150,7 @@ class Groups:
 
     def _numbers(self, stats: Stats) -> Int32s:
         """Return the group of each of these, adding the new ones."""
-        columns = *self._method.inputs(stats), self._store.tallies.surplus(stats)
+        columns = *self._method.inputs(stats), self._count.tallies.surplus(stats)
         keys = np.array(columns, np.float64).T.copy()
         offsets = np.arange(0, keys.nbytes + 1, 8 * len(columns))
         return self._keys.intern(Texts(keys.ravel().view(np.uint8), offsets)) + 1
@@ -162,7 +162,7 @@ class Groups:
         self._numbers(Stats(rows[1:]))
         rows[0] = rows[-1]  # Like the spare rows, it then scores within the range of the others.
         self._resize(rows, self._sizes[kept], len(rows) * 5 // 4 + SPARE)
-        in_use = self._group_of[: self._store.items.count]
+        in_use = self._group_of[: self._order.ids.count]
         in_use[:] = (kept.cumsum(dtype=np.int32) - 1).take(in_use)
 
     def _resize(self, rows: Int64s, sizes: Int32s, room: int) -> None:

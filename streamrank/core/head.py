@@ -17,9 +17,10 @@ from streamrank.core.ids import IdTable
 from streamrank.core.methods import Method
 from streamrank.core.results import Prior, Row
 from streamrank.core.scan import TICKS, Scan
-from streamrank.core.tallies import Stats, Tallies
+from streamrank.core.tallies import VOTES, Stats, Tallies
 
 _MINUS_TICKS = np.array(-TICKS)  # NumPy would convert a float at each use.
+_MOST_STAND_INS = 4096
 _new = tuple.__new__  # Quicker than calling a NamedTuple.
 
 
@@ -104,7 +105,9 @@ class Head:
                 break
             ceiling = front.beyond
             if prior != self.prior:
-                ceiling = self._method.ceiling(front.beyond, self.prior, prior)
+                ceiling = self._method.ceiling(
+                    front.beyond, self.prior, prior, self._tallies.fewest
+                )
             if len(order) == n and ceiling * TICKS + 0.5 < -ticks[order[-1]]:
                 break
             if len(ticks) == len(self._sorted):
@@ -122,14 +125,15 @@ class Head:
 
     def _front(self, n: int, width: int) -> _Front:
         entries = sorted(self._sorted.islice(stop=width), key=lambda entry: entry[1:])
-        rows = np.array([entry.stats for entry in entries], np.int64)
+        rows = np.array([entry.stats for entry in entries], self._tallies.rows.dtype)
         stats = Stats(rows.reshape(-1, self._tallies.rows.shape[1]))
         beyond = -self._sorted[width].minus_score if width < len(self._sorted) else self.floor
+        beyond = max(beyond, self.floor)
         if len(self._fronts) > 16:
             self._fronts.clear()
         self._fronts[n] = front = _Front(
             [entry.item for entry in entries],
-            [(entry.votes, entry.mean, None, None, None) for entry in entries],
+            [(entry.votes, entry.mean, None, None, None, None) for entry in entries],
             {at for at, entry in enumerate(entries) if entry.stand_in},
             stats,
             beyond,
@@ -144,6 +148,9 @@ class Head:
         ties[leaders] = False
         tied = np.flatnonzero(ties)
         tied = tied[distinct(self._method.inputs(self._tallies.of(scan.slots(tied))))[0]]
+        if len(tied) > _MOST_STAND_INS:  # Such as long-faded items, which all score μ.
+            self.floor = float(scan.scores[ties].max())
+            return
         last = self._by_slot[scan.slots(leaders).item(-1)]
         for entry in self._entries(scan.slots(tied), scan.scores[tied]):
             stand_in = entry._replace(
@@ -158,5 +165,5 @@ class Head:
         sign = self._method.sign
         inputs = zip(*(column.tolist() for column in self._method.inputs(stats)), strict=True)
         for slot, score, surplus, row, n, total in zip(*(c.tolist() for c in columns), strict=True):
-            key, mean = (-score, -sign * surplus, self._ids.name(slot)), total / max(n, 1)
-            yield _Entry(*key, False, tuple(row), next(inputs), int(n), mean)
+            key, mean = (-score, -sign * surplus, self._ids.name(slot)), total / (n or 1)
+            yield _Entry(*key, False, tuple(row), next(inputs), int(row[VOTES]), mean)

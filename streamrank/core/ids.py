@@ -11,6 +11,8 @@ from streamrank.core.events import Texts
 from streamrank.core.index import AHEAD, claim, home, mix, probe
 from streamrank.core.jit import Kernel, expect, helper, prefetch, word
 
+_BLANK = 0xFF  # No UTF-8 text has this byte.
+
 
 class IdTable:
     """Gives each distinct id a slot, in O(length of the id).
@@ -28,6 +30,7 @@ class IdTable:
         self._room = 0
         self._hashes: UInt32s = np.zeros(0, np.uint32)  # Scratch space.
         self._seed = secrets.randbits(63)  # Voters choose ids, so they must not know the hash.
+        self._lent = False  # To a State.
 
     def intern(self, ids: Texts) -> Int32s:
         """Return the slot of each id, adding the new ones. An absent id gets -1."""
@@ -58,9 +61,15 @@ class IdTable:
             self._room = hashing.room(self._index)
             self._offsets = grown(self._offsets, self._room + 1)
 
+    def blank(self, slot: int) -> None:
+        """Overwrite an id. If it comes again, it gets a new slot."""
+        if self._lent:
+            self._data, self._lent = self._data.copy(), False
+        self._data[self._offsets[slot] : self._offsets[slot + 1]] = _BLANK
+
     def state(self) -> State:
         """The index is left out, so that no stored state depends on a hash."""
-        offsets = self._offsets[: self.count + 1]
+        offsets, self._lent = self._offsets[: self.count + 1], True
         return {"text": settled(self._data[: offsets[-1]]), "offsets": settled(offsets)}
 
     def restore(self, state: State) -> None:
@@ -108,7 +117,9 @@ def _hash(data: Bytes, start: Any, stop: Any, seed: int) -> Any:
 @Kernel
 def _hash_all(data: Bytes, offsets: Int64s, seed: int, hashes: UInt32s) -> None:
     for row in range(len(hashes)):
-        hashes[row] = _hash(data, offsets[row], offsets[row + 1], seed)
+        start, stop = offsets[row], offsets[row + 1]
+        blank = start < stop and data[start] == _BLANK and data[stop - 1] == _BLANK
+        hashes[row] = _hash(data, start, stop, seed ^ row * blank)  # Or blanks would all collide.
 
 
 @helper

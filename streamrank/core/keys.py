@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from streamrank.core import index as hashing
-from streamrank.core.arrays import Int32s, Int64s, UInt32s, grown
+from streamrank.core.arrays import Int32s, Int64s, UInt32s, grown, settled
 from streamrank.core.index import AHEAD, claim, home, mix, probe
 from streamrank.core.jit import Kernel, expect, helper, prefetch
 
@@ -26,6 +26,7 @@ class KeyTable:
         self._index: UInt32s = np.zeros(1, np.uint32)
         self._room = 0
         self._seed = secrets.randbits(63)
+        self._lent = False  # To a State.
 
     def intern(self, keys: Int64s) -> Int32s:
         """Return the slot of each key, adding the new ones. NO_KEY gets -1."""
@@ -33,6 +34,16 @@ class KeyTable:
         slots = np.empty(len(keys), np.int32)
         self.count = _intern.run(self._index, self.keys, self.count, self._seed, keys, slots)
         return slots
+
+    def overwrite(self, slots: Int64s, keys: Int64s) -> None:
+        """Put keys that are never looked up in place of others, which are then unknown."""
+        if self._lent:
+            self.keys, self._lent = grown(self.keys[: self.count].copy(), len(self.keys)), False
+        self.keys[slots] = keys
+
+    def state(self) -> Int64s:
+        self._lent = True
+        return settled(self.keys[: self.count])
 
     def make_room(self, more: int) -> None:
         """Have the index hold every key, with room for `more`."""

@@ -1,18 +1,21 @@
 """One live vote per key: events go in, signed deltas come out.
 
 A row holds its key's latest event, and stays when that is a retraction, so that an older vote
-cannot come back. An event with no key keeps no row.
+cannot come back. Votes with no key are kept apart.
 
 A *pair* packs `(user slot + 1) << 32 | item slot`. A key of 0 or more is the row's pair. A
-negative key is `-2 - vote id slot`, and that row's pair is kept beside it, by vote id slot.
+negative key is `-2 - vote id slot`, and that row's pair is kept beside it, by vote id slot. An
+erased row's key is its own number, which as a pair has no user and so is no event's key.
 """
 
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from streamrank.core.arrays import Int32s, Int64s, State, grown, settled
+from streamrank.core.anonymous import Anonymous
+from streamrank.core.arrays import Int32s, Int64s, Slots, State, grown
+from streamrank.core.chains import Chains
+from streamrank.core.deltas import DELTA, Deltas, joined, votes_of
 from streamrank.core.events import NO_TIME, RETRACT, Events
 from streamrank.core.ids import IdTable
 from streamrank.core.index import AHEAD
@@ -21,19 +24,18 @@ from streamrank.core.keys import NO_KEY, KeyTable
 
 _NO_SLOTS: Int32s = np.zeros(0, np.int32)
 _ITEM_BITS = 0xFFFFFFFF
-
-
-DELTA = np.dtype([("item", "i4"), ("rating", "i4"), ("sign", "i4"), ("time", "i8")], align=True)
-
-Deltas = NDArray[np.void]
-"""Votes that begin (sign 1) or cease (sign -1) to count, in order, with the columns of DELTA."""
+_USER, _ITEM = range(2)
 
 
 class Ledger:
     """Keeps the latest event of each key, whatever the order of arrival."""
 
     def __init__(self) -> None:
-        self._users = IdTable()
+        self.users = IdTable()
+        self.anonymous = Anonymous()
+        self.latest = NO_TIME
+        """The time of the latest event."""
+        self._chains: tuple[Chains, Chains] | None = None  # By user and by item, for moderation.
         self._vote_ids = IdTable()
         self._keys = KeyTable()
         self._pairs: Int64s = np.zeros(0, np.int64)
@@ -41,47 +43,130 @@ class Ledger:
         self._time: Int64s = np.zeros(0, np.int64)
         self._partition: Int32s = np.zeros(0, np.int32)
 
+    def __len__(self) -> int:
+        return self._keys.count + self.anonymous.count
+
     def apply(self, events: Events, items: Int32s) -> Deltas:
         """Record events, given the slots of their items, in O(1) each. Return what they change."""
         size = events.size
-        users = self._users.intern(events.user) if events.user else _NO_SLOTS
+        users = self.users.intern(events.user) if events.user else _NO_SLOTS
         vote_ids = self._vote_ids.intern(events.vote_id) if events.vote_id else _NO_SLOTS
         pairs, keys = np.empty(size, np.int64), np.empty(size, np.int64)
-        _make_keys.run(items, users, vote_ids, pairs, keys)
+        keyless, latest = _make_keys.run(items, users, vote_ids, events.time, pairs, keys)
+        self.latest = max(self.latest, int(latest))
 
         old_rows = self._keys.count
         rows = self._keys.intern(keys)
         self._make_room()
+        if keyless:
+            self.anonymous.add(events, items, rows)
 
         deltas = np.empty(2 * size, DELTA)
         held = self._rating, self._time, self._partition, self._pairs, old_rows
         rating, time, partition = events.rating, events.time, events.partition
-        return deltas[: _apply.run(*held, rows, keys, pairs, rating, time, partition, deltas)]
+        changes = _apply.run(*held, rows, keys, pairs, rating, time, partition, deltas)
+        if self._chains:
+            self._index(rows[(rows >= old_rows) | (keys < NO_KEY)])
+        return deltas[:changes]
+
+    def since(self, start: int) -> Deltas:
+        """Return the live votes from a time on, in O(all rows)."""
+        rows = np.flatnonzero(self._time[: self._keys.count] >= start)
+        votes = self._votes(rows)
+        return joined(votes, self.anonymous.since(start)) if self.anonymous.count else votes
+
+    def on(self, item: int) -> Deltas:
+        """Return an item's live votes."""
+        return joined(self._votes(self._rows_of(_ITEM, item)), self.anonymous.on(item))
+
+    def has_untimed(self) -> bool:
+        forgotten = self.anonymous.forgotten_until == NO_TIME
+        return forgotten or bool((self.since(NO_TIME)["time"] == NO_TIME).any())
+
+    def remove(self, item: int, time: int) -> tuple[Deltas, int]:
+        """Retract an item's votes up to a time, or with none all. Return them, and that time."""
+        rows = self._rows_of(_ITEM, item)
+        if time == NO_TIME:
+            forgotten = self.anonymous.forgotten_until
+            time = int(self.on(item)["time"].max(initial=time if forgotten is None else forgotten))
+        votes = self._retract(rows[self._time[rows] <= time])
+        return joined(votes, self.anonymous.remove(item, time)), time
+
+    def erase(self, user: int, time: int) -> tuple[Deltas, int]:
+        """As `remove`, and forget whose they were. The id stays only if it has later events."""
+        if user < 0:
+            return joined(), time
+        rows = self._rows_of(_USER, user)
+        if time == NO_TIME:
+            time = int(self._time[rows].max(initial=time))
+        keys = self._keys.keys[rows]
+        gone = (self._time[rows] <= time) | (keys < 0) & (self._rating[rows] == RETRACT)
+        votes, by_pair = self._retract(rows[gone]), rows[gone & (keys >= 0)]
+        self._pairs[-2 - keys[gone & (keys < 0)]] = 0
+        self._keys.overwrite(by_pair, by_pair)
+        self._time[by_pair], self._partition[by_pair] = NO_TIME, 0
+        if gone.all():
+            self.users.blank(user)
+        return votes, time
 
     def state(self) -> State:
         rows = self._keys.count
         return {
-            "users": self._users.state(),
+            "users": self.users.state(),
             "vote_ids": self._vote_ids.state(),
-            "keys": settled(self._keys.keys[:rows]),
+            "keys": self._keys.state(),
             "rating": self._rating[:rows],
             "time": self._time[:rows],
             "partition": self._partition[:rows],
             "pairs": self._pairs[: self._vote_ids.count],
+            "anonymous": self.anonymous.state(),
+            "latest": self.latest,
         }
 
     def restore(self, state: State) -> None:
-        self._users.restore(state["users"])
+        self.users.restore(state["users"])
         self._vote_ids.restore(state["vote_ids"])
         self._keys.keys, self._keys.count = state["keys"], len(state["keys"])
         self._rating, self._time = state["rating"], state["time"]
         self._partition, self._pairs = state["partition"], state["pairs"]
+        self.anonymous.restore(state["anonymous"])
+        self.latest = state["latest"]
 
     def warm_up(self) -> None:
         """Do now what the first write after `restore` would. No read needs to wait for it."""
-        for table in self._users, self._vote_ids, self._keys:
+        for table in self.users, self._vote_ids, self._keys:
             table.make_room(0)
         self._make_room(spare=1)
+
+    def _owners(self, rows: Slots) -> tuple[Int64s, Int64s]:
+        """Return the user and the item of each row, or -1."""
+        pairs = self._keys.keys[rows]
+        erased, by_id = pairs >> 32 == 0, pairs < 0
+        pairs[by_id] = self._pairs[-2 - pairs[by_id]]
+        return (pairs >> 32) - 1, np.where(erased, -1, pairs & _ITEM_BITS)
+
+    def _votes(self, rows: Int64s) -> Deltas:
+        rows = rows[self._rating[rows] != RETRACT]
+        return votes_of(self._owners(rows)[_ITEM], self._rating[rows], self._time[rows])
+
+    def _retract(self, rows: Int64s) -> Deltas:
+        votes = self._votes(rows)
+        self._rating[rows] = RETRACT
+        return votes
+
+    def _rows_of(self, kind: int, owner: int) -> Int64s:
+        if self._chains is None:
+            self._chains = Chains(), Chains()
+            self._index(np.arange(self._keys.count))
+        rows = self._chains[kind].rows_of(owner)
+        return rows.compress(self._owners(rows)[kind] == owner)  # A vote id may have moved on.
+
+    def _index(self, rows: Slots) -> None:
+        assert self._chains
+        for chains, owners in zip(self._chains, self._owners(rows), strict=True):
+            chains.add(owners, rows)
+        if self._chains[_ITEM].count > 4 * self._keys.count:  # Mostly updates of vote ids.
+            self._chains = None
 
     def _make_room(self, spare: int = 0) -> None:
         if self._vote_ids.count > len(self._pairs):
@@ -94,8 +179,13 @@ class Ledger:
 
 
 @Kernel
-def _make_keys(items: Int32s, users: Int32s, vote_ids: Int32s, pairs: Int64s, keys: Int64s) -> None:
+def _make_keys(
+    items: Int32s, users: Int32s, vote_ids: Int32s, times: Int64s, pairs: Int64s, keys: Int64s
+) -> tuple[bool, Any]:
+    """Also tell whether any event has no key, and the latest time."""
+    keyless, latest = False, np.int64(NO_TIME)
     for event in range(len(items)):
+        latest = max(latest, times[event])
         user = np.int64(users[event] if len(users) else -1)
         vote_id = np.int64(vote_ids[event] if len(vote_ids) else -1)
         pairs[event] = (user + 1) << 32 | (np.int64(items[event]) & _ITEM_BITS)
@@ -103,6 +193,8 @@ def _make_keys(items: Int32s, users: Int32s, vote_ids: Int32s, pairs: Int64s, ke
             keys[event] = -2 - vote_id
         else:
             keys[event] = pairs[event] if user >= 0 else NO_KEY
+            keyless = keyless or user < 0  # type: ignore[assignment]
+    return keyless, latest
 
 
 @helper

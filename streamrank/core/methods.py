@@ -34,7 +34,7 @@ class Method(NamedTuple):
     """Only the score is needed. The rest makes it quicker, or explains it better."""
 
     score: Callable[[Stats, Prior], Floats]
-    ceiling: Callable[[float, Prior, Prior], float] = drift.unbounded
+    ceiling: Callable[[float, Prior, Prior, float], float] = drift.unbounded
     inputs: Callable[[Stats], tuple[Floats, ...]] = attrgetter("n", "sum", "k", "squares")
     """The statistics that the score depends on. The fewer, the cheaper a large tie."""
     blend: Callable[[Stats, Prior], Blend] = _posterior_blend
@@ -57,7 +57,7 @@ class Method(NamedTuple):
         score, flip = self.upper or self.score, self.flip
         return self._replace(
             score=lambda stats, prior: -score(stats, prior),
-            ceiling=lambda most, old, new: self.ceiling(most, flip(old), flip(new)),
+            ceiling=lambda most, old, new, fewest: self.ceiling(most, flip(old), flip(new), fewest),
             keyed_under=lambda prior: flip(self.keyed_under(flip(prior))),
             sign=-1,
         )

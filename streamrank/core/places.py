@@ -5,7 +5,7 @@ from typing import NamedTuple
 from streamrank.core.arrays import Floats, Int64s, Slots
 from streamrank.core.ids import IdTable
 from streamrank.core.results import Row
-from streamrank.core.tallies import SUM, VOTES
+from streamrank.core.tallies import SUM, VOTES, WEIGHT, Rows, is_faded
 from streamrank.scale import STEPS
 
 
@@ -15,17 +15,20 @@ class Places(NamedTuple):
     ranks: Int64s
     slots: Slots
     scores: Floats
-    tallies: Int64s
+    tallies: Rows
 
     def part(self, start: int, stop: int) -> "Places":
         return Places._make(column[start:stop] for column in self)
 
     def rows(self, ids: IdTable) -> list[Row]:
         # Most pages are short, and NumPy's fixed costs would outweigh the rows.
-        numbers = self.ranks, self.scores, self.tallies[:, VOTES], self.tallies[:, SUM]
-        columns = ids.names_of(self.slots), *(column.tolist() for column in numbers)
-        new, steps = tuple.__new__, float(STEPS)
+        tallies = self.tallies
+        votes = tallies[:, VOTES].tolist()
+        weights = tallies[:, WEIGHT].tolist() if is_faded(tallies) else votes
+        numbers = self.ranks.tolist(), self.scores.tolist(), tallies[:, SUM].tolist()
+        columns = zip(ids.names_of(self.slots), votes, weights, *numbers, strict=True)
+        new, steps, rest = tuple.__new__, float(STEPS), (None,) * 4
         return [
-            new(Row, (rank, item, score, votes, total / steps / max(votes, 1), None, None, None))
-            for item, rank, score, votes, total in zip(*columns, strict=True)
+            new(Row, (rank, item, score, int(count), total / steps / (n or 1), *rest))
+            for item, count, n, rank, score, total in columns
         ]

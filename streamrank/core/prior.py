@@ -19,7 +19,7 @@ def rating_prior(
     if isinstance(mean, str):
         mean = _mean(settings, sums) if sums.votes else scale.middle
     if category and category.votes:
-        mean += (_mean(settings, category) - mean) * category.votes / (category.votes + weight)
+        mean += (_mean(settings, category) - mean) * category.n / (category.n + weight)
     return Prior(mean, weight, _variance(scale, sums) if with_variance else None)
 
 
@@ -41,11 +41,11 @@ def running_level_prior(
     weight, values = _weight(settings, sums), settings.level_values
     if not sums.votes:
         return Prior(fmean(values) if values else scale.middle, weight, 0.0)
-    mean, square = (float(total) / sums.votes for total in sums.stats.worth(values))
+    mean, square = (float(total) / sums.n for total in sums.stats.worth(values))
     if category and category.votes:
         total, squares = map(float, category.stats.worth(values))
-        mean = (total + weight * mean) / (category.votes + weight)
-        square = (squares + weight * square) / (category.votes + weight)
+        mean = (total + weight * mean) / (category.n + weight)
+        square = (squares + weight * square) / (category.n + weight)
     return Prior(mean, weight, max(square - mean * mean, 0.0))
 
 
@@ -58,28 +58,27 @@ def _weight(settings: Ranking, sums: Sums) -> float:
         return settings.prior_weight
     if settings.prior_weight == "fitted" and (fitted := _fitted(sums)):
         return fitted
-    return settings.damping * sums.votes / sums.items if sums.items else 0.0
+    return settings.damping * sums.n / sums.items if sums.items else 0.0
 
 
 def _fitted(sums: Sums) -> float | None:
     """Return the variance within items over that between them, once both are above 0."""
-    items, votes = sums.items, sums.votes
-    if not 1 < items < votes:
+    free_within, free_between = sums.freedom()
+    if free_within <= 0 or free_between <= 0:
         return None
     inside, across = sums.deviations()
-    within = inside / (votes - items)
-    excess = across - (items - 1) * within
+    within = inside / free_within
+    excess = across - free_between * within
     if not within or excess <= 1e-9 * across:
         return None
     # While `excess` is mostly noise, the ratio can be huge. No prior outweighs its own evidence.
-    return min(within * (votes - sums.votes_squared / votes) / excess, float(votes))
+    return min(within * (sums.n - sums.votes_squared / sums.n) / excess, float(sums.votes))
 
 
 def _variance(scale: Scale, sums: Sums) -> float:
     """Return the variance of one item's votes, by the best estimate that there is yet."""
-    if sums.votes < 2:
-        return (scale.high - scale.low) ** 2 / 12
-    inside, across = sums.deviations()
-    if sums.votes == sums.items:
-        return across / (sums.votes - 1)
-    return inside / (sums.votes - sums.items)
+    if sums.votes > 1:
+        for squares, freedom in zip(sums.deviations(), sums.freedom(), strict=True):
+            if freedom:
+                return squares / freedom
+    return (scale.high - scale.low) ** 2 / 12

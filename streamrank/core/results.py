@@ -41,13 +41,15 @@ class Row(NamedTuple):
     low: float | None = None
     high: float | None = None
     name: str | None = None
+    weight: float | None = None
+    """Under a half-life, how many fresh votes its votes are worth."""
 
     def __repr__(self) -> str:
         return _shown(self)
 
     def document(self) -> dict[str, Any]:
-        rank, item, score, votes, mean, low, _, name = self
-        if low is None and name is None:  # The usual row, in a third of the time.
+        rank, item, score, votes, mean, low, _, name, weight = self
+        if low is None and name is None and weight is None:  # In a third of the time.
             return {"rank": rank, "item": item, "score": score, "votes": votes, "mean": mean}
         return _filled(self)
 
@@ -64,6 +66,10 @@ class Page(NamedTuple):
     """How many events and rows of totals had been counted."""
     next: str | None = None
     """In a scroll, the cursor of the following page."""
+    as_of: str | None = None
+    """Under a window or a half-life, the time on the board's clock, in ISO 8601."""
+    since: str | None = None
+    """The start of the window."""
 
     def __repr__(self) -> str:
         return _shown(self)
@@ -85,6 +91,7 @@ class Lookup(NamedTuple):
     """Of the items on the board, how many in 100 score no higher."""
     reason: str | None = None
     """Why it has no row."""
+    as_of: str | None = None
 
     def __repr__(self) -> str:
         return _shown(self)
@@ -137,6 +144,8 @@ class Explanation(NamedTuple):
     next_name: str | None = None
     reason: str | None = None
     """Why it has no rank."""
+    weight: float | None = None
+    as_of: str | None = None
 
     def __repr__(self) -> str:
         return _shown(self)

@@ -13,6 +13,8 @@ from streamrank.scale import Scale
 
 normal_quantile = NormalDist().inv_cdf
 
+_NEARLY_NONE = 1e-200  # Below any faded N.
+
 
 def bayes(stats: Stats, prior: Prior) -> Floats:
     """The mean, after adding C imaginary votes of μ."""
@@ -33,7 +35,7 @@ def wilson(stats: Stats, prior: Prior, q: float) -> Floats:
 
 def steamdb(stats: Stats, prior: Prior) -> Floats:
     """The share of positive votes, pulled towards ½."""
-    share = stats.k / np.maximum(stats.n, 1)
+    share = stats.k / np.maximum(stats.n, _NEARLY_NONE)
     return share - (share - 0.5) * steamdb_pull(stats.n)
 
 
@@ -80,4 +82,4 @@ def smoothed(
 ) -> Floats:
     """The mean with weight λ(N), and the target with the rest."""
     share, rest = curve(stats.n), prior.mean if target is None else target
-    return share * stats.sum / np.maximum(stats.n, 1) + (1 - share) * rest
+    return share * stats.sum / np.maximum(stats.n, _NEARLY_NONE) + (1 - share) * rest

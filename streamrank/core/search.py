@@ -11,20 +11,23 @@ import pyarrow.compute as pc
 from streamrank.core.arrays import Bools
 from streamrank.core.events import Texts
 from streamrank.core.results import Match
-from streamrank.core.store import Store
 from streamrank.core.tallies import VOTES
+from streamrank.core.view import View
 
 
 def search(
-    store: Store, reading: Callable[[], AbstractContextManager[object]], text: str, n: int
+    view: View, reading: Callable[[], AbstractContextManager[object]], text: str, n: int
 ) -> list[Match]:
     """Return the best `n` matches, in O(all text), holding the store still only to copy the votes.
 
     Ids are only ever appended and a catalogue is replaced whole, so both can be read afterwards.
     """
+    store = view.store
     with reading():
+        view.count.settle()
         ids, then = store.items.names(), copy(store)
-        votes = store.tallies.rows[: store.items.count, VOTES].copy()
+        votes = view.count.tallies.rows[: store.items.count, VOTES].astype(np.int64)
+        votes[store.book.rulings.hidden()] = 0
         exact = store.items.find(text.encode())
 
     found = _contain(ids, text)

@@ -1,96 +1,104 @@
 """Everything that is known of the items, whatever the method. Any number of boards can read it."""
 
+import weakref
+from collections.abc import Iterator
+
 import numpy as np
 
 from streamrank.core import jit
 from streamrank.core.arrays import Bools, Int32s, State, grown, settled
+from streamrank.core.book import Book, Recorded
 from streamrank.core.categories import Categories
-from streamrank.core.events import NO_TIME, Catalogue, Events, Texts, Totals
+from streamrank.core.count import Count
+from streamrank.core.deltas import Deltas
+from streamrank.core.events import NO_TIME, Action, Catalogue, Events, Texts, Totals
+from streamrank.core.fading import FadedCount, FadedTallies
 from streamrank.core.ids import IdTable
-from streamrank.core.ledger import Deltas, Ledger
-from streamrank.core.sums import RunningSums
+from streamrank.core.period import Period
 from streamrank.core.tallies import Tallies
-from streamrank.errors import SettingError
 from streamrank.scale import Scale
+from streamrank.settings import Ranking
+from streamrank.settings.durations import nanoseconds
 
 
 class Store:
-    """After a write, call `settle` before reading."""
+    """One book of votes, which feeds the count of all time and that of each period."""
 
     def __init__(self, scale: Scale, positive_above: float, levels: int) -> None:
-        self.scale, self.positive_above = scale, float(positive_above)
+        self.scale, self.positive_above, self.levels = scale, float(positive_above), levels
         self.items = IdTable()
-        self.tallies = Tallies(scale, positive_above, levels)
         self.categories = Categories()
-        self.sums = RunningSums(self.tallies, self.categories)
-        self.changes = Journal()
-        self.writes = 0
-        """Rises with every change that a read could see."""
+        self.book = Book()
+        self.all_time = Count(Tallies(scale, positive_above, levels), self.categories)
+        self.periods: list[weakref.ref[Period]] = []  # Each ends with its board.
         self.version = 0
         """The events and rows of totals counted so far, however they were batched."""
         self.unavailable: Bools | None = None
-        """By slot; None if no item is."""
+        """By slot, the items that are hidden or sold out; None if none is."""
         self.only_sums = False
         """Whether some votes came as a count and a sum, which tell nothing of their spread."""
-        self._settled = 0
-        self._ledger = Ledger()
-        self._has_events = False
-        self._cut_off = NO_TIME
-        self._seeded = Ledger()  # The log's events up to the cut-off, which the totals hold too.
         self.names: Texts | None = None
         self.name_rows: Int32s = np.zeros(0, np.int32)  # By slot, from 1.
+        self._sold_out: Bools = np.zeros(0, np.bool_)
+
+    def period(self, settings: Ranking) -> Period:
+        """Return a new count of the votes under a window, a half-life or both."""
+        rules = self.scale, self.positive_above, self.levels
+        count = Count(Tallies(*rules), self.categories)
+        if settings.half_life:
+            tallies = FadedTallies(*rules, nanoseconds(settings.half_life))
+            count = FadedCount(tallies, self.categories)
+        period = Period(settings, count, self.book)
+        self.periods = [*(each for each in self.periods if each()), weakref.ref(period)]
+        return period
 
     def apply(self, events: Events) -> None:
-        """Take the three steps of a write, where no other thread reads."""
-        items = self.slots(events.item)
-        self.count(events, items, self.record(events, items))
+        """Take the three steps of a write, and moderate, where no other thread reads."""
+        for part, action in events.between_actions():
+            if action:
+                self._moderate(part, action)
+            else:
+                items = self.slots(part.item)
+                self.count(part, items, self.book.record(part, items))
 
     def make_room(self, items: int) -> None:
         """Grow now for so many new items, in O(items there are). Reads may go on meanwhile."""
         if self.items.is_indexed:  # Or else a read may be building the index too.
             self.items.make_room(items)
-            self.tallies.rows = grown(self.tallies.rows, self.items.count + items)
+            tallies = self.all_time.tallies
+            tallies.rows = grown(tallies.rows, self.items.count + items)
 
     def slots(self, items: Texts) -> Int32s:
-        """Begin a write: give these items slots. No answer changes yet."""
+        """Begin a write: give these items slots. No answer changes yet.
+
+        The next step is `book.record`, and reads may go on during that.
+        """
         jit.expect(len(items.offsets) - 1)
         slots = self.items.intern(items)
-        self.tallies.make_room(self.items.count)
+        self.all_time.tallies.make_room(self.items.count)
+        if self.periods:
+            for period in self._awake():
+                period.count.tallies.make_room(self.items.count)
         if self.unavailable is not None:
             self.unavailable = grown(self.unavailable, self.items.count)
         return slots
 
-    def record(self, events: Events, items: Int32s) -> Deltas:
-        """Put events in the ledger, in O(1) each. Reads may go on meanwhile."""
-        self._has_events, deltas = True, self._ledger.apply(events, items)
-        if self._cut_off != NO_TIME:
-            # Taking away the board as it was at the cut-off, and not merely skipping its events,
-            # lets a later event replace or retract a vote that is inside the totals.
-            early = (events.time <= self._cut_off) & (events.time != NO_TIME)
-            if early.any():
-                twice = self._seeded.apply(events.only(early), items[early])
-                twice["sign"] *= -1
-                return np.concatenate([deltas, twice], dtype=deltas.dtype)
-        return deltas
-
-    def count(self, events: Events, items: Int32s, deltas: Deltas) -> None:
+    def count(self, events: Events, items: Int32s, recorded: Recorded) -> None:
         """End the write of recorded events, in O(1) each."""
-        self.writes, self.version = self.writes + 1, self.version + len(items)
-        self.sums.take_out(deltas["item"].copy())
-        self.tallies.add(deltas)
+        self.version += len(items)
+        self._add(recorded.deltas)
+        if recorded.in_seed is not None:
+            self.all_time.add(recorded.in_seed)
         if events.category:
             self._move(self.categories.name(items, events.category, events.time, events.partition))
 
     def add_totals(self, totals: Totals, cut_off: int = NO_TIME) -> None:
         """Count totals, which already hold every vote with a time up to `cut_off`."""
-        if cut_off not in (NO_TIME, self._cut_off):
-            if self._has_events or self._cut_off != NO_TIME:
-                raise SettingError("a board has one cut-off, which must come before its first vote")
-            self._cut_off = cut_off
+        self.book.set_cut_off(cut_off)
         items = self.slots(totals.item)
-        self.writes, self.version = self.writes + 1, self.version + len(items)
-        self.sums.take_out(items)
-        self.tallies.add_totals(items, totals)
+        self.version += len(items)
+        self._touch(items)
+        self.all_time.tallies.add_totals(items, totals)
         self.only_sums |= totals.levels is None
         if totals.category:
             moments = np.full(len(items), cut_off), np.zeros(len(items), np.int32)
@@ -102,43 +110,30 @@ class Store:
             if not len(self.name_rows):
                 return
             catalogue = Catalogue(Texts.of([]), None, None, np.zeros(0, np.bool_))
-        items, self.writes = self.slots(catalogue.item), self.writes + 1
+        items = self.slots(catalogue.item)
         self._move(self.categories.list(items, catalogue.category))
         self.names, self.name_rows = catalogue.name, np.zeros(items.max(initial=-1) + 1, np.int32)
         self.name_rows[items] = np.arange(1, len(items) + 1)
-
-        unavailable = np.zeros(self.items.count, np.bool_)
-        unavailable[items] = ~catalogue.available
-        before = False if self.unavailable is None else self.unavailable[: len(unavailable)]
-        self.sums.take_out(np.flatnonzero(unavailable != before).astype(np.int32))
-        self.unavailable = unavailable if unavailable.any() else None
-
-    def settle(self) -> None:
-        """Bring the sums and the journal up to date, in O(items changed)."""
-        if self._settled != self.writes:
-            self._settled = self.writes
-            self.changes.note(self.sums.put_back(), self.items.count)
+        self._sold_out = np.zeros(self.items.count, np.bool_)
+        self._sold_out[items] = ~catalogue.available
+        self._touch(self._find_unavailable())
 
     def state(self) -> State:
         """Return all that is known, in O(items changed). docs/checkpoints.md describes it."""
-        self.settle()
-        items, names = self.items.count, self.names or Texts.of([])
-        unavailable = np.zeros(0, np.bool_) if self.unavailable is None else self.unavailable
+        self.all_time.settle()
+        names = self.names or Texts.of([])
         return {
             "scale": "binary" if self.scale.binary else [self.scale.low, self.scale.high],
             "positive_above": self.positive_above,
-            "levels": self.tallies.levels,
+            "levels": self.levels,
             "version": self.version,
             "only_sums": self.only_sums,
-            "has_events": self._has_events,
-            "cut_off": self._cut_off,
             "items": self.items.state(),
-            "tallies": self.tallies.of(None).rows,
-            "sums": self.sums.state(),
-            "ledger": self._ledger.state(),
-            "seeded": self._seeded.state(),
-            "categories": self.categories.state(items),
-            "unavailable": unavailable[:items],
+            "tallies": self.all_time.tallies.of(None).rows,
+            "sums": self.all_time.sums.state(),
+            **self.book.state(),
+            "categories": self.categories.state(self.items.count),
+            "unavailable": settled(self._sold_out),
             "names": {
                 "text": settled(names.data),
                 "offsets": settled(names.offsets),
@@ -150,21 +145,17 @@ class Store:
     def restored(cls, state: State) -> "Store":
         """Take over the arrays of a State. Indexes are built when they are first needed."""
         store = cls(Scale.parse(state["scale"]), state["positive_above"], state["levels"])
-        store.only_sums, store._has_events = state["only_sums"], state["has_events"]
-        store._cut_off, store.sums.rows = state["cut_off"], state["sums"]
-        store.version = state["version"]
+        store.only_sums, store.version = state["only_sums"], state["version"]
         store.items.restore(state["items"])
-        store.tallies.restore(state["tallies"])
-        store._ledger.restore(state["ledger"])
-        store._seeded.restore(state["seeded"])
+        store.all_time.tallies.restore(state["tallies"])
+        store.all_time.sums.rows = state["sums"]
+        store.book.restore(state)
         store.categories.restore(state["categories"])
-        store.unavailable = state["unavailable"] if state["unavailable"].any() else None
+        store._sold_out = state["unavailable"]
+        store._find_unavailable()
         names, store.name_rows = state["names"], state["names"]["rows"]
         store.names = Texts(names["text"], names["offsets"]) if len(names["text"]) else None
         return store
-
-    def warm_up(self) -> None:
-        self._ledger.warm_up()
 
     @property
     def has_names(self) -> bool:
@@ -176,30 +167,57 @@ class Store:
         row = self.name_rows.item(slot)
         return self.names.text(row - 1) or None if row else None
 
+    def _moderate(self, event: Events, action: Action) -> None:
+        """Take O(the votes of the user or item), once the first action has indexed the ledger."""
+        book, time = self.book, event.time.item()
+        book.check(action, time)
+        book.ledger.latest = max(book.ledger.latest, time)
+        slots, moment = self.slots(event.item), (time, event.partition.item())
+        self.version, item = self.version + 1, slots.item()
+        match action.op:
+            case "erase_user":
+                user = event.user.text(0).encode() if event.user else b""
+                self._add(book.erase(user, action.token, time))
+            case "remove_item":
+                self._add(book.remove(item, time))
+                self.all_time.touch(slots)
+                self.all_time.tallies.rows[item] = 0  # Its totals go too, which have no rows.
+                self.all_time.add(book.on(item))
+            case "exclude_votes" | "include_votes":
+                book.ledger.anonymous.keep_all = True  # Or it could not be undone.
+                self._add(book.exclude(item, action.op == "exclude_votes", action, moment))
+            case _:
+                book.rulings.hide(item, action.op == "hide_item", moment)
+                self._touch(slots)
+                if self.unavailable is None:
+                    self.unavailable = np.zeros(self.items.count, np.bool_)
+                sold_out = self._sold_out[item : item + 1].any()
+                self.unavailable[item] = sold_out or book.rulings.is_hidden(item)
+
+    def _find_unavailable(self) -> Int32s:
+        """Return the items for which that has changed."""
+        now = np.zeros(self.items.count, np.bool_)
+        now[: len(self._sold_out)] = self._sold_out
+        now[self.book.rulings.hidden()] = True
+        before = False if self.unavailable is None else self.unavailable[: len(now)]
+        self.unavailable = now if now.any() else None
+        return np.flatnonzero(now != before).astype(np.int32)
+
+    def _awake(self) -> Iterator[Period]:
+        return (period for each in self.periods if (period := each()) and period.awake)
+
+    def _add(self, deltas: Deltas) -> None:
+        self.all_time.add(deltas)
+        if self.periods:
+            for period in self._awake():
+                period.add(deltas)
+
+    def _touch(self, items: Int32s) -> None:
+        self.all_time.touch(items)
+        for period in self._awake():
+            period.count.touch(items)
+
     def _move(self, items: Int32s) -> None:
         if len(items):
-            self.sums.take_out(items)
+            self._touch(items)
             self.categories.move(items)
-
-
-class Journal:
-    """The items that changed lately, in order. A write costs the same however many boards read."""
-
-    def __init__(self) -> None:
-        self.position = 0
-        self._start = 0
-        self._slots: Int32s = np.zeros(0, np.int32)
-
-    def note(self, slots: Int32s, items: int) -> None:
-        filled = self.position - self._start
-        if filled + len(slots) > len(self._slots):
-            self._slots = np.empty(max(len(slots), 8192, items // 2), np.int32)
-            self._start, filled = self.position, 0
-        self._slots[filled : filled + len(slots)] = slots
-        self.position += len(slots)
-
-    def since(self, position: int) -> Int32s | None:
-        """Return the items changed since `position`, or None if that is too long ago."""
-        if position < self._start:
-            return None
-        return self._slots[position - self._start : self.position - self._start]

@@ -4,21 +4,30 @@ from copy import copy
 from typing import Any, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streamrank.core.arrays import Floats, Int32s, Int64s, Slots, grown
+from streamrank.core.deltas import DELTA, Deltas
 from streamrank.core.events import Totals
 from streamrank.core.index import AHEAD
-from streamrank.core.jit import Kernel, prefetch
-from streamrank.core.ledger import DELTA, Deltas
+from streamrank.core.jit import Kernel, helper, prefetch
 from streamrank.scale import STEPS, Scale
 
 # The columns of an item's row. A sum of squares would overflow one column, so each square is
 # split at SPLIT bits and the two parts are summed apart. Any counts per level come last.
 VOTES, POSITIVE, SUM, SQUARES_HIGH, SQUARES_LOW, LEVELS = range(6)
 SPLIT = 27
+WEIGHT, WEIGHT_SQUARED = -2, -1
+"""Only where votes fade. Rows are then floats, and all columns but VOTES are weighted."""
+
+Rows = NDArray[Any]
 
 _WHOLE = 10**8
 """One vote in a count per level. A rating between two levels is shared between them."""
+
+
+def is_faded(rows: Rows) -> bool:
+    return rows.dtype.kind == "f"
 
 
 class Stats:
@@ -27,10 +36,11 @@ class Stats:
     Of a single row they are plain numbers, which are much quicker than columns of one.
     """
 
-    def __init__(self, rows: Int64s) -> None:
+    def __init__(self, rows: Rows) -> None:
         self.rows = rows
         self._columns: Any = rows.T if rows.ndim > 1 else rows.tolist()
-        self.n: Floats = self._columns[VOTES] * 1.0
+        self.votes: Floats = self._columns[VOTES] * 1.0
+        self.n: Floats = self._columns[WEIGHT] * 1.0 if is_faded(rows) else self.votes
         self.sum: Floats = self._columns[SUM] / float(STEPS)
 
     @property
@@ -50,7 +60,7 @@ class Stats:
             return self.sum, self.squares
         total: Any = 0.0
         squares: Any = 0.0
-        for count, value in zip(self._columns[LEVELS:], values, strict=True):
+        for count, value in zip(self._columns[LEVELS : LEVELS + len(values)], values, strict=True):
             part = count / _WHOLE * value
             total, squares = total + part, squares + part * value
         return total, squares
@@ -59,9 +69,12 @@ class Stats:
 class Tallies:
     """The statistics of every item, by slot. An item's row is contiguous: one vote, one miss."""
 
+    fewest = 1.0
+    """The least N of an item that has a vote."""
+
     def __init__(self, scale: Scale, positive_above: float, levels: int = 0) -> None:
         """With `levels`, it also counts the votes at each of so many evenly spaced ratings."""
-        self.rows: Int64s = np.zeros((0, LEVELS + levels), np.int64)
+        self.rows: Rows = np.zeros((0, LEVELS + levels), np.int64)
         self.levels = levels
         self._slots = 0
         low, high = round(scale.low * STEPS), round(scale.high * STEPS)
@@ -74,6 +87,9 @@ class Tallies:
 
     def restore(self, rows: Int64s) -> None:
         self.rows, self._slots = rows, len(rows)
+
+    def clear(self) -> None:
+        self.rows[: self._slots] = 0
 
     def make_room(self, slots: int) -> None:
         if slots > self._slots:
@@ -92,7 +108,7 @@ class Tallies:
             np.add.at(self.rows[:, VOTES], slots, totals.counts[:, 0])
             np.add.at(self.rows[:, SUM], slots, np.rint(totals.sums * STEPS).astype(np.int64))
 
-    def single_votes(self, ratings: list[float]) -> Int64s:
+    def single_votes(self, ratings: list[float]) -> Rows:
         """Return the row of an item that has one vote, for each of these ratings."""
         rows = np.zeros((len(ratings), self.rows.shape[1]), np.int64)
         votes = [(row, round(rating * STEPS), 1, 0) for row, rating in enumerate(ratings)]
@@ -102,12 +118,13 @@ class Tallies:
     def copy(self, slots: Int32s) -> "Tallies":
         """Return the tallies of these items alone, in this order. Slot -1 has no votes."""
         part = copy(self)
-        part.rows, part._slots = np.zeros((len(slots), self.rows.shape[1]), np.int64), len(slots)
+        part.rows = np.zeros((len(slots), self.rows.shape[1]), self.rows.dtype)
+        part._slots = len(slots)
         part.rows[slots >= 0] = self.rows[slots[slots >= 0]]
         return part
 
     def votes(self, slot: int) -> int:
-        return max(self.rows.item(slot, VOTES), 0)
+        return max(int(self.rows.item(slot, VOTES)), 0)
 
     def of(self, slots: Slots | None) -> Stats:
         """Return the statistics of these items, or of all."""
@@ -116,9 +133,12 @@ class Tallies:
     def one(self, slot: int) -> Stats:
         return Stats(self.rows[slot])
 
-    def surplus(self, stats: Stats) -> Int64s:
+    def surplus(self, stats: Stats) -> Rows:
         """Return `sum − N × middle of the scale`, in half steps. It orders equal scores."""
-        return 2 * stats.rows[:, SUM] - self._ends * stats.rows[:, VOTES]
+        total = 2 * stats.rows[:, SUM]
+        if is_faded(total):  # To 9 decimals, as scores are, or rounding errors would decide.
+            return cast(Rows, np.rint((total - self._ends * stats.n) * (1e9 / 2 / STEPS)))
+        return cast(Rows, total - self._ends * stats.rows[:, VOTES])
 
 
 @Kernel
@@ -129,17 +149,22 @@ def _add(rows: Int64s, deltas: Deltas, threshold: float, lowest: int, gap: int) 
             prefetch(rows, soon)
             prefetch(rows, soon + 1)  # A row may end in the next cache line.
         delta = deltas[at]
-        item, rating, sign = delta["item"], np.int64(delta["rating"]), np.int64(delta["sign"])
-        rows[item, VOTES] += sign
-        rows[item, POSITIVE] += sign * (rating > threshold)
-        rows[item, SUM] += sign * rating
-        rows[item, SQUARES_HIGH] += sign * (rating * rating >> SPLIT)
-        rows[item, SQUARES_LOW] += sign * (rating * rating & (1 << SPLIT) - 1)
-        if gap:
-            level, above = (
-                LEVELS + (rating - lowest) // gap,
-                (rating - lowest) % gap * _WHOLE // gap,
-            )
-            rows[item, level] += sign * (_WHOLE - above)
-            if above:
-                rows[item, level + 1] += sign * above
+        tally(rows, delta["item"], delta, np.int64(delta["sign"]), threshold, lowest, gap)
+
+
+@helper
+def tally(
+    rows: Rows, row: Any, delta: Any, weight: Any, threshold: float, lowest: int, gap: int
+) -> None:
+    """Add one delta to a row. `weight` has its sign."""
+    rating = np.int64(delta["rating"])
+    rows[row, VOTES] += delta["sign"]
+    rows[row, POSITIVE] += weight * (rating > threshold)
+    rows[row, SUM] += weight * rating
+    rows[row, SQUARES_HIGH] += weight * (rating * rating >> SPLIT)
+    rows[row, SQUARES_LOW] += weight * (rating * rating & (1 << SPLIT) - 1)
+    if gap:
+        level, above = LEVELS + (rating - lowest) // gap, (rating - lowest) % gap * _WHOLE // gap
+        rows[row, level] += weight * (_WHOLE - above)
+        if above:
+            rows[row, level + 1] += weight * above

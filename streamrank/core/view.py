@@ -1,4 +1,4 @@
-"""A store as seen under one choice of method and prior: every kind of read."""
+"""A count as seen under one choice of method and prior: every kind of read."""
 
 from collections.abc import Callable
 from copy import copy
@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamrank.core.arrays import Int64s
 from streamrank.core.board import Board
+from streamrank.core.count import Count
 from streamrank.core.events import Texts
 from streamrank.core.ids import IdTable
 from streamrank.core.members import IdOrder
@@ -17,7 +17,7 @@ from streamrank.core.scan import Scan
 from streamrank.core.scoring import Scoring
 from streamrank.core.store import Store
 from streamrank.core.sums import Sums
-from streamrank.core.tallies import Stats
+from streamrank.core.tallies import Rows, Stats, is_faded
 
 _KEPT_PAGES = 256
 _LONGEST_KEPT = 200
@@ -34,19 +34,21 @@ class Frozen(NamedTuple):
 
 
 class View:
-    """Reads need a settled store. A `category` is a name, or None for all items.
+    """Reads need a settled count. A `category` is a name, or None for all items.
 
     `bottom` asks for the board with the worst first, and `interval` for rows with one.
     """
 
-    def __init__(self, store: Store, scoring: Scoring) -> None:
-        self.store, self.scoring = store, scoring
+    def __init__(self, store: Store, count: Count, scoring: Scoring) -> None:
+        self.store, self.count, self.scoring = store, count, scoring
+        self.has_totals = count is store.all_time
+        self._faded = is_faded(count.tallies.rows)
         self._settings = scoring.settings
         self._methods = {False: scoring.method, True: scoring.method.mirrored()}
         self._boards: dict[tuple[int, bool], Board] = {}
         self._ids = IdOrder(store.items)
         self._fresh: set[Board] = set()  # Those that have been read since the last refresh.
-        self._held: Int64s | None = None
+        self._held: Rows | None = None
         self._pages: dict[tuple[object, ...], Page] = {}
         self._writes = -1
 
@@ -54,13 +56,13 @@ class View:
         """Move a held prior, and have each board re-keyed when it is next read."""
         self._fresh.clear()
         self._pages.clear()
-        self._held = self.store.sums.rows.copy() if self._settings.hold_prior else None
+        self._held = self.count.sums.rows.copy() if self._settings.hold_prior else None
 
     def page(
         self, n: int, offset: int, category: str | None, bottom: bool, interval: float | None
     ) -> Page:
-        if self._writes != self.store.writes or len(self._pages) > _KEPT_PAGES:
-            self._writes = self.store.writes
+        if self._writes != self.count.writes or len(self._pages) > _KEPT_PAGES:
+            self._writes = self.count.writes
             self._pages.clear()
         page = self._pages.get(asked := (n, offset, category, bottom, interval))
         if page is None:
@@ -94,43 +96,46 @@ class View:
     def look_up(self, item: bytes, category: str | None) -> Lookup:
         store, board, prior = self.store, self.board(category), self.prior(category)
         slot = store.items.find(item)
-        votes = store.tallies.votes(slot) if slot >= 0 else 0
+        votes = self.count.tallies.votes(slot) if slot >= 0 else 0
         if reason := board.why_off(slot):
-            return Lookup(None, votes, prior, store.version, reason=reason)
+            return Lookup(None, votes, prior, store.version, None, reason, self.count.as_of)
         order = board.order(prior)
         rank, score = order.rank(slot)
-        row = Row(rank, item.decode(), score, votes, float(store.tallies.one(slot).sum) / votes)
+        stats = self.count.tallies.one(slot)
+        rows = self._completed(
+            [Row(rank, item.decode(), score, votes, float(stats.sum / stats.n))], prior
+        )
         percentile = 100 * (order.ranked - rank + 1) / order.ranked
-        return Lookup(self._completed([row], prior)[0], votes, prior, store.version, percentile)
+        return Lookup(rows[0], votes, prior, store.version, percentile, None, self.count.as_of)
 
     def rerank(self, items: Texts, own_prior: bool) -> Page:
         """Order the available ones of these items, in O(their number × its log)."""
         store, ids = self.store, IdTable()
         ids.intern(items)
         slots = store.items.find_all(ids.names())
-        tallies = store.tallies.copy(slots)
+        tallies = self.count.tallies.copy(slots)
         stats, sums = tallies.of(None), Sums.of(tallies.rows)
         prior = self.scoring.prior(sums) if own_prior and sums.votes else self.prior(None)
 
         # An item with too few votes is placed as one with none: no listing may vanish.
-        enough = stats.n >= max(self._settings.min_votes, 1)
+        enough = stats.votes >= max(self._settings.min_votes, 1)
         scores = self.scoring.scores(Stats(stats.rows * enough[:, None]), prior)
         if store.unavailable is not None:
             scores[(slots >= 0) & store.unavailable[slots]] = -np.inf
         rows = Scan(scores, None, tallies, ids).places(0, ids.count).rows(ids)
         rows = [row if row.votes > 0 else row._replace(votes=0, mean=None) for row in rows]
-        return Page(prior, sums.items, sums.votes, self._completed(rows, prior), store.version)
+        return self._as_page(prior, sums.items, sums.votes, self._completed(rows, prior))
 
     def categories(self) -> list[str]:
         """Return the categories that have an item with a live vote, by code point."""
         numbers = self.store.categories.numbers
-        return sorted(name for name in numbers if self.store.sums.items(numbers[name]))
+        return sorted(name for name in numbers if self.count.sums.items(numbers[name]))
 
     def board(self, category: str | None, bottom: bool = False) -> Board:
         key = self._number(category), bottom
         if key not in self._boards:
             method, min_votes = self._methods[bottom], self._settings.min_votes
-            self._boards[key] = Board(self.store, method, min_votes, key[0], self._ids)
+            self._boards[key] = Board(self.store, self.count, method, min_votes, key[0], self._ids)
         return self._boards[key]
 
     def prior(self, category: str | None) -> Prior:
@@ -140,7 +145,7 @@ class View:
         """Return what the prior rests on: all items, and the category if it has its own."""
         if self._settings.hold_prior and (self._held is None or not Sums(self._held[0]).votes):
             self.refresh()  # The prior of an empty board is not worth holding.
-        rows = self.store.sums.rows if self._held is None else self._held
+        rows = self.count.sums.rows if self._held is None else self._held
         own = self._number(category) if self._settings.category_prior == "own" else 0
         return Sums(rows[0]), Sums(rows[own]) if 0 < own < len(rows) else None
 
@@ -150,19 +155,23 @@ class View:
         store, number = self.store, self._number(category)
         prior = shown = self.prior(category)
         if interval:
-            if store.only_sums:
+            if store.only_sums and self.has_totals:
                 self.scoring.check_sums_suffice(interval)
             shown = self.scoring.prior(*self.sums(category), for_bounds=True)
         if number == _UNKNOWN:
-            return Page(shown, 0, 0, [], store.version)
+            return self._as_page(shown, 0, 0, [])
         board = self._boards.get((number, bottom)) or self.board(category, bottom)
         if board not in self._fresh:
             self._fresh.add(board)
             board.refresh(prior)
         rows = _upright(board.page(offset, offset + n, prior), bottom)
         rows = self._completed(rows, shown, interval)
-        items, votes = store.sums.items(number), store.sums.votes(number)
-        return tuple.__new__(Page, (shown, items, votes, rows, store.version, None))
+        sums = self.count.sums
+        return self._as_page(shown, sums.items(number), sums.votes(number), rows)
+
+    def _as_page(self, prior: Prior, items: int, votes: int, rows: list[Row]) -> Page:
+        state = self.store.version, None, self.count.as_of, self.count.since
+        return tuple.__new__(Page, (prior, items, votes, rows, *state))
 
     def _number(self, category: str | None) -> int:
         return 0 if category is None else self.store.categories.numbers.get(category, _UNKNOWN)
@@ -175,19 +184,21 @@ class View:
         store: Store | None = None,
         places: Places | None = None,
     ) -> list[Row]:
-        """Give rows their intervals and names, if they are to have any.
+        """Give rows their intervals, names and weights, if they are to have any.
 
         Rows of a frozen copy come with its `store` and their `places`.
         """
         store, chance = store or self.store, interval or self._settings.interval
-        if not (rows and (chance or store.has_names)):
+        if not (rows and (chance or store.has_names or self._faded)):
             return rows
         slots = store.items.find_all(Texts.of([row.item.encode() for row in rows]))
-        lows = highs = [None] * len(rows)
+        lows = highs = weights = [None] * len(rows)
+        if chance or self._faded:
+            stats = Stats(places.tallies) if places else self.count.tallies.copy(slots).of(None)
+            weights = stats.n.tolist() if self._faded else weights
         if chance:
-            stats = Stats(places.tallies) if places else store.tallies.copy(slots).of(None)
             lows, highs = (end.tolist() for end in self.scoring.bounds(stats, prior, chance))
-        more = zip(lows, highs, map(store.display_name, slots.tolist()), strict=True)
+        more = zip(lows, highs, map(store.display_name, slots.tolist()), weights, strict=True)
         return [Row._make(row[:5] + rest) for row, rest in zip(rows, more, strict=True)]
 
 

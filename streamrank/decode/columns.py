@@ -20,7 +20,7 @@ from streamrank.decode.values import (
     LONGEST_ID,
     categories_of,
     id_of,
-    is_retraction,
+    op_of,
     steps_of,
     text_of,
 )
@@ -119,8 +119,8 @@ def times(column: Column, faults: Faults) -> Int64s:
     return convert(column, _time_shortcut, time_of, faults)
 
 
-def retractions(column: Column, faults: Faults) -> Bools:
-    return convert(column, lambda array: None, is_retraction, faults).astype(np.bool_)
+def ops(column: Column, faults: Faults) -> Int64s:
+    return convert(column, lambda array: None, op_of, faults)
 
 
 def equal_to_any(column: Column, wanted: set[str]) -> Bools:

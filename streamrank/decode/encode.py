@@ -6,7 +6,7 @@ import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from streamrank.core.events import NO_TIME, RETRACT, Events, Texts
+from streamrank.core.events import END_OF_TIME, NO_TIME, RETRACT, Action, Events, Texts, iso
 from streamrank.scale import STEPS
 
 
@@ -18,6 +18,9 @@ class _Message(msgspec.Struct, omit_defaults=True, gc=False):
     category: str | list[str] | None = None
     time: str | None = None
     op: str | None = None
+    votes_from: str | None = None
+    votes_until: str | None = None
+    user_digest: str | None = None
 
 
 def encoded(events: Events) -> Iterator[tuple[bytes, bytes]]:
@@ -30,7 +33,7 @@ def encoded(events: Events) -> Iterator[tuple[bytes, bytes]]:
 
     retracts = events.rating == RETRACT
     moments = pa.array(events.time, pa.timestamp("ns"), mask=events.time == NO_TIME)
-    iso = pc.replace_substring_regex(moments.cast(pa.string()), r" (.*?)\.?(000)*$", r"T\1Z")
+    times = pc.replace_substring_regex(moments.cast(pa.string()), r" (.*?)\.?(000)*$", r"T\1Z")
     messages = map(
         _Message,
         texts(events.item),
@@ -39,8 +42,20 @@ def encoded(events: Events) -> Iterator[tuple[bytes, bytes]]:
         texts(events.vote_id),
         # Alone, a text in brackets would be read back as a list that was written out.
         [[text] if text and text[0] == "[" else text for text in texts(events.category)],
-        iso.to_pylist(),
+        times.to_pylist(),
         ["retract" if retract else None for retract in retracts.tolist()],
     )
-    for message in messages:
-        yield (message.vote_id or message.item or "").encode(), msgspec.json.encode(message)
+    actions = [None] * events.size if events.action is None else events.action
+    for message, action in zip(messages, actions, strict=True):
+        if action:
+            _describe(action, message)
+        elif message.op and not (message.user or message.vote_id):
+            message.op = "erased"
+        key = message.vote_id or message.item or message.user or ""
+        yield key.encode(), msgspec.json.encode(message)
+
+
+def _describe(action: Action, message: _Message) -> None:
+    message.op, message.user_digest = action.op, action.token.hex() or None
+    message.votes_from = None if action.start == NO_TIME else iso(action.start)
+    message.votes_until = None if action.end == END_OF_TIME else iso(action.end)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from streamrank.decode import actions
 from streamrank.decode.presets import ENVELOPE, HEADERS, KEY, Form, with_defaults
 from streamrank.decode.values import number_of
 from streamrank.errors import EventError, SettingError
@@ -51,6 +52,7 @@ def event_names(fields: Fields) -> "Names":
         role: Field(role, getattr(fields, role), names, required=role in ("item", "rating"))
         for role, names in usual.items()
     }
+    parts |= {name: Field(name, None, (plain(name),)) for name in actions.FIELDS}
     if form.words and not fields.op:  # Words for a field that is not there would do nothing.
         parts["op"] = Field("op", "op")
     return Names(parts, fields.where, form=form)

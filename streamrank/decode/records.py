@@ -82,7 +82,7 @@ class Records:
     def _look_for(self, role: str, column: Column | None) -> None:
         votes = self.keep
         if "op" in self.fields:
-            votes = votes & ~columns.retractions(self.fields["op"], {})
+            votes = votes & (columns.ops(self.fields["op"], {}) == 0)
         count = int(votes.sum())
         found = column is not None and (
             self.header or columns.gaps(columns.kept(column, votes)) < count

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
 
-from streamrank.decode.columns import as_list, kept, retractions
+from streamrank.decode.columns import as_list, kept, ops
 from streamrank.decode.validate import Found
 from streamrank.decode.values import number_of
 from streamrank.errors import EventError, SettingError
@@ -54,7 +54,7 @@ def scale_of(counts: Counter[float]) -> Scale:
 def _ratings_of_votes(found: Found) -> Column:
     ratings = found.fields.get("rating", [])
     if len(ratings) and "op" in found.fields:
-        ratings = kept(ratings, ~retractions(found.fields["op"], {}))
+        ratings = kept(ratings, ops(found.fields["op"], {}) == 0)
     return ratings[:-1] if len(ratings) > 1 and ends_in_a_total(found) else ratings
 
 

@@ -9,9 +9,10 @@ import numpy as np
 from streamrank.core.arrays import Bools, Int32s, Int64s
 from streamrank.core.events import NO_TIME, RETRACT, Events, Texts
 from streamrank.decode import columns
+from streamrank.decode.actions import actions_in
 from streamrank.decode.columns import Faults
 from streamrank.decode.times import DAY, LATEST
-from streamrank.decode.values import ABSENT
+from streamrank.decode.values import ABSENT, RETRACTION
 from streamrank.scale import Scale
 from streamrank_consumers.batch import Column
 
@@ -51,13 +52,15 @@ class Decoded(NamedTuple):
     ignored: int
 
 
-def validate(found: Found, scale: Scale) -> Decoded:
+def validate(found: Found, scale: Scale, moderation: bool = False) -> Decoded:
+    """Only a source that voters cannot write to may have `moderation`."""
     fields, size = found.fields, len(found.rows)
     faults: Faults = {}
 
-    retracts = np.zeros(size, np.bool_)
+    retracts, actions = np.zeros(size, np.bool_), None
     if "op" in fields:
-        retracts = columns.retractions(fields["op"], faults)
+        ops = columns.ops(fields["op"], faults)
+        retracts, actions = ops > 0, actions_in(ops, fields, moderation, faults)
     given = {"item": fields["item"] if "item" in fields else [None] * size}
     given |= {name: fields[name] for name in ("user", "vote_id") if name in fields}
     ids = {name: Texts.from_arrow(columns.ids(given[name], name, faults)) for name in given}
@@ -67,8 +70,8 @@ def validate(found: Found, scale: Scale) -> Decoded:
 
     needs_item: Bools | bool = True
     if retracts.any():
-        needs_item = ~(retracts & has("vote_id"))
-        reject(faults, retracts & ~has("user") & ~has("vote_id"), NO_KEY)
+        needs_item = ~(retracts & has("vote_id")) & (ops <= RETRACTION)
+        reject(faults, (ops == RETRACTION) & ~has("user") & ~has("vote_id"), NO_KEY)
     reject(faults, needs_item & ~has("item"), NO_ITEM)
 
     bad_ratings: Faults = {}
@@ -92,7 +95,7 @@ def validate(found: Found, scale: Scale) -> Decoded:
     partition = np.zeros(size, np.int32) if found.partitions is None else found.partitions
     numbers = rating.astype(np.int32), time, partition
     named = categories_in(found, faults)
-    events = Events(ids["item"], ids.get("user"), ids.get("vote_id"), named, *numbers)
+    events = Events(ids["item"], ids.get("user"), ids.get("vote_id"), named, *numbers, actions)
     return Decoded(events.only(found.sound(faults)) if faults else events, *found.left_out(faults))
 
 

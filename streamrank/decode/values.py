@@ -17,6 +17,7 @@ import numpy as np
 
 from streamrank.errors import EventError
 from streamrank.scale import STEPS, Scale
+from streamrank.settings.inputs import MODERATION
 
 LONGEST_ID = 1024
 """In UTF-8 bytes."""
@@ -25,6 +26,10 @@ LONGEST_CATEGORIES = 8192
 """All those of one item together."""
 
 ABSENT = -(2**63)
+
+OPS = "vote", "retract", "erased", *MODERATION
+"""`erased` marks where a log held an erased user's event. It is a retraction that needs no key."""
+RETRACTION = OPS.index("retract")
 
 NUMBERS = int, float, Decimal, np.integer, np.floating
 _BOOLEANS = bool, np.bool_
@@ -157,8 +162,9 @@ def steps_of(value: Any, scale: Scale) -> int:
     return round(number * STEPS)
 
 
-def is_retraction(op: Any) -> bool:
+def op_of(op: Any) -> int:
+    """Return its place in OPS."""
     word = op.strip().lower() if isinstance(op, str) else op
-    if word not in (None, "", "vote", "retract"):
+    if word not in (None, "", *OPS):
         raise EventError(f"op {shown(op)} is not vote or retract; see --vote-op and --retract-op")
-    return bool(word == "retract")
+    return OPS.index(word or "vote")

@@ -38,7 +38,7 @@ async def audit(saved: Saved, connection: kafka.Connection | None) -> dict[str, 
 
     stores = Store.restored(kept), Store.restored(ranker.state()["store"])
     count, listed = _differences(*stores)
-    same_prior = bool((stores[0].sums.rows[0] == stores[1].sums.rows[0]).all())
+    same_prior = bool((stores[0].all_time.sums.rows[0] == stores[1].all_time.sums.rows[0]).all())
     sides = zip(("checkpoint", "recount"), stores, (saved.progress, folder.progress), strict=True)
     return {
         "path": str(saved.path),
@@ -51,16 +51,16 @@ async def audit(saved: Saved, connection: kafka.Connection | None) -> dict[str, 
 
 def _summary(store: Store, progress: Progress) -> dict[str, int]:
     counts = {name: getattr(progress, name) for name in ("events", "rejected", "ignored")}
-    return counts | {"items": store.sums.items(0), "votes": store.sums.votes(0)}
+    return counts | {"items": store.all_time.sums.items(0), "votes": store.all_time.sums.votes(0)}
 
 
 def _differences(kept: Store, recount: Store) -> tuple[int, list[dict[str, Any]]]:
     """Return how many items have different tallies, and the first few."""
     slots = recount.items.intern(kept.items.names())  # Now it knows every item of either.
-    recount.tallies.make_room(recount.items.count)
-    theirs = recount.tallies.of(None).rows
+    recount.all_time.tallies.make_room(recount.items.count)
+    theirs = recount.all_time.tallies.of(None).rows
     ours = np.zeros_like(theirs)
-    ours[slots] = kept.tallies.of(None).rows
+    ours[slots] = kept.all_time.tallies.of(None).rows
     differ = np.flatnonzero((ours != theirs).any(axis=1)).tolist()
 
     def told(row: Any) -> dict[str, Any]:

@@ -58,7 +58,7 @@ def _check_together(scale: Scale, boards: dict[str, Ranking]) -> None:
     store = store_for(scale, list(boards.values()))
     for name, scoring in scorings.items():
         try:
-            scoring.check_counts_suffice(store.positive_above, store.tallies.levels)
+            scoring.check_counts_suffice(store.positive_above, store.levels)
         except SettingError:
             raise SettingError(
                 f"board {name}: all boards share one positive_above, and one number of level_values"

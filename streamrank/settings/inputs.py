@@ -21,6 +21,17 @@ def _presets(name: str, given: Any) -> tuple[str, ...]:
     return tuple(either(*PRESETS)(name, word) for word in _words(name, given))
 
 
+MODERATION = (
+    "erase_user",
+    "remove_item",
+    "hide_item",
+    "restore_item",
+    "exclude_votes",
+    "include_votes",
+)
+"""The words for `op` that only a moderator may use."""
+
+
 @dataclass(frozen=True)
 class Fields(Group):
     """Where a record keeps each part of an event: a name, a dotted path or a column number."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from streamrank.errors import SettingError
+from streamrank.settings.durations import CALENDAR, duration, zone
 from streamrank.settings.group import NUMBER, Group, between, either, setting, text
 
 METHODS = "bayes", "mean", "wilson", "quantile", "dirichlet", "steamdb", "curve"
@@ -103,6 +104,19 @@ class Ranking(Group):
     category_prior: str = setting(
         "overall", "overall|own", "The μ of a category's board.", either("overall", "own")
     )
+    window: str | None = setting(
+        None,
+        "7d|day|week|month",
+        "Count only the votes of the last so long, or of this calendar day, week or month.",
+        duration(*CALENDAR),
+    )
+    time_zone: str = setting("UTC", "NAME", "Where a calendar window's midnight is.", zone)
+    half_life: str | None = setting(
+        None, "30d", "Let a vote's weight halve in this time.", duration()
+    )
+    keep_anonymous: bool = setting(
+        False, "", "Keep every vote that has no user, for a window or an exclusion to come."
+    )
     hold_prior: bool = setting(False, "", "Move the prior only at each refresh.")
     refresh: float = setting(
         10,
@@ -120,6 +134,10 @@ class Ranking(Group):
             raise SettingError("the method curve needs a curve, such as 'n / (n + 10)'")
         if self.damping != 1 and self.prior_weight != "mean-count":
             raise SettingError("damping applies only when prior_weight is mean-count")
+
+    @property
+    def is_timed(self) -> bool:
+        return bool(self.window or self.half_life)
 
     def as_given(self) -> dict[str, Any]:
         """Return, as plain values, the fewest keywords that say this. A function is left out."""
