@@ -7,7 +7,7 @@ demo: .venv/with-
 	.venv/bin/streamrank demo
 
 test: .venv/with-test
-	.venv/bin/pytest
+	.venv/bin/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 # The tests kill a server a few times. This does so 200 times; SEED picks other moments.
 kills: .venv/with-test

@@ -50,7 +50,7 @@ def full_topic(events):
     """Give a broker, a topic that holds the log, and the log's final prior."""
     paths = workload.files(events)
     prior = timed("benchmarks.duckdb_query", paths["parquet"])[1]["prior"]
-    with tempfile.TemporaryDirectory() as folder, real_broker(Path(folder), heap="1g") as cluster:
+    with tempfile.TemporaryDirectory() as folder, real_broker(Path(folder), ["-Xmx1g"]) as cluster:
         topic = cluster.topic(partitions=4)
         java("load", cluster.address, topic, paths["jsonl"])
         yield cluster, topic, prior

@@ -13,8 +13,11 @@ from pathlib import Path
 
 from confluent_kafka import KafkaException, Producer
 from confluent_kafka.admin import AdminClient, NewTopic
+from filelock import FileLock
 
 ROOT = Path(__file__).parents[2]
+QUICK_START = "-Xmx512m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"
+"""For a Java program that lives a short while and does little."""
 
 _PROPERTIES = """
 process.roles=broker,controller
@@ -49,11 +52,12 @@ def missing_tools():
 def jars(pom):
     """Fetch a pom's dependencies once, and return them as a class path."""
     folder = ROOT / ".cache" / f"jars-{hashlib.sha256(pom.read_bytes()).hexdigest()[:12]}"
-    if not (folder / "complete").exists():
-        goal = ["dependency:copy-dependencies", "-DincludeScope=runtime"]
-        command = ["mvn", "-B", "-q", "-f", pom, *goal, f"-DoutputDirectory={folder}"]
-        subprocess.run(command, check=True)
-        (folder / "complete").touch()
+    with FileLock(ROOT / ".cache" / "jars.lock"):  # Tests run in several processes.
+        if not (folder / "complete").exists():
+            goal = ["dependency:copy-dependencies", "-DincludeScope=runtime"]
+            command = ["mvn", "-B", "-q", "-f", pom, *goal, f"-DoutputDirectory={folder}"]
+            subprocess.run(command, check=True)
+            (folder / "complete").touch()
     return f"{folder}/*"
 
 
@@ -99,7 +103,7 @@ class Cluster:
 class Broker(Cluster):
     """One that can be stopped and started again, on the same ports and data."""
 
-    def __init__(self, folder, heap, listeners, settings):
+    def __init__(self, folder, java, listeners, settings):
         protocols = {"PLAINTEXT": "PLAINTEXT", "CONTROLLER": "PLAINTEXT"} | listeners
         self.ports = dict(zip(protocols, free_ports(len(protocols)), strict=True))
         self.data, self._log = folder / "data", folder / "broker.log"
@@ -111,7 +115,7 @@ class Broker(Cluster):
             folder=folder,
         )
         self._properties.write_text(basics + settings)
-        self._java = ["java", f"-Xmx{heap}", "-cp", jars(Path(__file__).with_name("pom.xml"))]
+        self._java = ["java", *java, "-cp", jars(Path(__file__).with_name("pom.xml"))]
         super().__init__(f"127.0.0.1:{self.ports['PLAINTEXT']}")
 
     def format(self, *options):
@@ -154,9 +158,9 @@ class Broker(Cluster):
 
 
 @contextmanager
-def real_broker(folder, heap="512m", listeners=None, settings="", storage=()):
+def real_broker(folder, java=QUICK_START, listeners=None, settings="", storage=()):
     """`listeners` gives the security protocol of each further one, by its name."""
-    broker = Broker(folder, heap, listeners or {}, settings)
+    broker = Broker(folder, java, listeners or {}, settings)
     broker.format(*storage)
     try:
         broker.start()
