@@ -6,19 +6,20 @@ byte at which its record's frame starts.
 
 import asyncio
 import logging
+import shutil
 import time
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager, suppress
+from contextlib import ExitStack, asynccontextmanager, closing, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
 
 from streamrank_consumers.batch import Batch, Lines
-from streamrank_consumers.disk import PRIVATE, sync, sync_folder
+from streamrank_consumers.disk import PRIVATE, replacing, sync, sync_folder
 from streamrank_consumers.errors import SourceError
-from streamrank_consumers.frames import framed, later_frame, read_frame
+from streamrank_consumers.frames import Frame, framed, later_frame, read_frame
 from streamrank_consumers.position import Place, Position
 
 TOPIC = "local log"
@@ -37,8 +38,12 @@ def _place(position: Position | None) -> Place:
 @asynccontextmanager
 async def local_log(path: Path, start: Position | None) -> AsyncIterator["LocalLog"]:
     """Open or create the log, to be read from `start`."""
-    with _opened(path) as file, ThreadPoolExecutor(1) as writer:
-        yield LocalLog(path, file, writer, _place(start))
+    with (
+        _opened(path) as file,
+        ThreadPoolExecutor(1) as writer,
+        closing(LocalLog(path, file, writer, _place(start))) as local,
+    ):
+        yield local
 
 
 def _opened(path: Path) -> BinaryIO:
@@ -56,6 +61,24 @@ def reread(path: Path, until: Position) -> Iterator[Batch]:
         batch = _read(path, place, int(stop.mark))
         place = _place(batch.position)
         yield batch
+
+
+def frames_in(path: Path, until: Position | None = None) -> Iterator[Frame]:
+    """Yield the frames up to `until`, or else all the whole ones."""
+    try:
+        with path.open("rb") as file:
+            yield from (frame for _, frame in _frames(file, until))
+    except OSError as error:
+        raise SourceError(f"cannot read {path}: {error.strerror}") from None
+
+
+def _frames(file: BinaryIO, until: Position | None) -> Iterator[tuple[int, Frame]]:
+    at, stop = 0, int(_place(until).mark)
+    while (until is None or at < stop) and (frame := read_frame(file)):
+        yield at, frame
+        at = file.tell()
+    if at < stop:
+        raise _damaged(Path(file.name), at)
 
 
 class LocalLog:
@@ -96,6 +119,43 @@ class LocalLog:
     def trouble(self) -> str | None:
         return None
 
+    def rewrite(self, patched: Callable[[Frame], bytes], until: Position) -> None:
+        """Give frames other texts of the same length, all or none, so that every mark stays true.
+
+        It blocks, but appends go on, except while those that came meanwhile are copied.
+        """
+        synced = int(self._end.mark)  # What lies beyond may yet be cut off.
+        try:
+            with self._path.open("rb", 1 << 16) as old, ExitStack() as renaming:
+                places = [at for at, frame in _frames(old, until) if patched(frame) != frame.text]
+                if not places:
+                    sync_folder(self._path.parent)  # An earlier try may have failed at this.
+                    return
+                new = renaming.enter_context(replacing(self._path))
+                old.seek(0)
+                shutil.copyfileobj(old, new)
+                for at in places:
+                    old.seek(new.seek(at))
+                    if (frame := read_frame(old)) is None:
+                        raise _damaged(self._path, at)
+                    new.write(framed(frame.first, frame.time, patched(frame).split(b"\n")[:-1]))
+                sync(new)
+                old.close()
+                self._writer.submit(self._take_over, new, synced, renaming).result()
+        except OSError as error:
+            raise SourceError(f"cannot rewrite {self._path.name}: {error.strerror}") from None
+
+    def close(self) -> None:
+        self._writer.submit(lambda: self._file.close()).result()
+
+    def _take_over(self, new: BinaryIO, synced: int, renaming: ExitStack) -> None:
+        with self._path.open("rb") as old:
+            old.seek(new.seek(synced))
+            shutil.copyfileobj(old, new)
+        new.truncate()
+        self._file.close()
+        renaming.close()
+
     async def _commit_waiting(self) -> Place:
         async with self._turn:
             values, self._waiting, self._commit = self._waiting, [], None
@@ -108,13 +168,16 @@ class LocalLog:
         self._time = max(self._time, time.time_ns() // 10**6)  # A later vote must not look older.
         size, frame = int(self._end.mark), framed(self._end.offset, self._time, values)
         try:
+            if self._file.closed:  # By a rewrite, whose new name must be durable before we add.
+                sync_folder(self._path.parent)
+                self._file = _opened(self._path)
             self._cut(size)
             rest = memoryview(frame)
             while rest:
                 rest = rest[self._file.write(rest) :]
             sync(self._file)
         except OSError as error:
-            with suppress(OSError):  # If this fails too, the next write tries again.
+            with suppress(OSError, ValueError):  # If this fails too, the next write tries again.
                 self._cut(size)
             raise SourceError(f"cannot write {self._path.name}: {error.strerror}") from None
         return Place(self._end.offset + len(values), mark=str(size + len(frame)))

@@ -1,4 +1,4 @@
-"""Read a running server's board."""
+"""Ask a running server."""
 
 import json
 from contextlib import suppress
@@ -33,11 +33,18 @@ class Client:
     def status(self) -> Any:
         return self._get("status")
 
+    def moderate(self, events: list[dict[str, Any]]) -> Any:
+        self.timeout = 90  # The server may wait twice for its log.
+        return self._ask("moderation", {"wait": "true"}, json.dumps(events).encode())
+
     def _get(self, path: str, **query: Any) -> Any:
+        return self._ask(path, query)
+
+    def _ask(self, path: str, query: dict[str, Any], body: bytes | None = None) -> Any:
         given = urlencode({name: value for name, value in query.items() if value is not None})
         url = f"{self._base}/v1/{path}?{given}".removesuffix("?")
         try:
-            request = Request(url)
+            request = Request(url, body)
             if self._token:
                 request.add_unredirected_header("Authorization", f"Bearer {self._token.strip()}")
             with urlopen(request, timeout=self.timeout) as reply:
@@ -47,7 +54,8 @@ class Client:
             with suppress(ValueError, LookupError, TypeError):
                 problem = json.load(error)["error"]
             kind = UnreachableError if error.code >= 500 else StreamrankError
-            raise kind(f"{url}: {problem}{'; see --read-token' * (error.code == 401)}") from None
+            advice = f"; see --{'moderation' if body else 'read'}-token" * (error.code == 401)
+            raise kind(f"{url}: {problem}{advice}") from None
         except (OSError, ValueError, HTTPException) as error:
             reason = getattr(error, "reason", error)
             raise UnreachableError(

@@ -19,6 +19,7 @@ from streamrank_consumers.batch import Column
 NO_ITEM = "the item is missing or empty"
 NO_RATING = "the rating is missing"
 NO_KEY = "a retraction needs a user or a vote id"
+NO_OP = "only moderation is taken here, and this has no such op"
 
 
 @dataclass(frozen=True)
@@ -52,8 +53,8 @@ class Decoded(NamedTuple):
     ignored: int
 
 
-def validate(found: Found, scale: Scale, moderation: bool = False) -> Decoded:
-    """Only a source that voters cannot write to may have `moderation`."""
+def validate(found: Found, scale: Scale, moderation: bool = False, votes: bool = True) -> Decoded:
+    """Only a source that voters cannot write to may have `moderation`, with `votes` or without."""
     fields, size = found.fields, len(found.rows)
     faults: Faults = {}
 
@@ -61,6 +62,8 @@ def validate(found: Found, scale: Scale, moderation: bool = False) -> Decoded:
     if "op" in fields:
         ops = columns.ops(fields["op"], faults)
         retracts, actions = ops > 0, actions_in(ops, fields, moderation, faults)
+    if not votes:
+        reject(faults, np.ones(size, np.bool_) if actions is None else ~actions.astype(bool), NO_OP)
     given = {"item": fields["item"] if "item" in fields else [None] * size}
     given |= {name: fields[name] for name in ("user", "vote_id") if name in fields}
     ids = {name: Texts.from_arrow(columns.ids(given[name], name, faults)) for name in given}

@@ -11,6 +11,7 @@ from streamrank.ranker import Ranker
 from streamrank.scale import Scale
 from streamrank.service.folding import Folder, Progress
 from streamrank.service.history import load_history
+from streamrank.service.redacting import recall_erasures
 from streamrank.service.state import LOCAL_LOG, Saved
 from streamrank_consumers import kafka, local
 
@@ -23,17 +24,23 @@ async def audit(saved: Saved, connection: kafka.Connection | None) -> dict[str, 
     scale = Scale.parse(kept["scale"])
     levels = scale.levels(kept["levels"]) if kept["levels"] else None
     ranker = Ranker(scale, "mean", positive_above=kept["positive_above"], level_values=levels)
+    held, anonymous = kept["ledger"]["anonymous"], ranker.book.ledger.anonymous
+    anonymous.keep_all = held["keep_all"] or bool(len(kept["rulings"]["removed"]))
+    path = saved.path.parent / LOCAL_LOG
     if origin.history:
+        if until and not connection:
+            recall_erasures(local.frames_in(path, until), ranker.book.erasures)
         load_history(
             origin.history, origin.mapping, ranker, Reading(scale, origin.history.skip_bad)
         )
     folder = Folder(ranker, origin, Progress(trusted=frozenset(origin.all_topics)))
     if until and connection:
+        anonymous.forgotten_until = held["forgotten_until"]  # So that it refuses the same actions.
         origin.check_registry(connection.registry)
         async for batch in kafka.reread(connection, until, origin.needs):
             folder.fold(batch, last=False)
     elif until:
-        for batch in local.reread(saved.path.parent / LOCAL_LOG, until):
+        for batch in local.reread(path, until):
             folder.fold(batch, last=False)
 
     stores = Store.restored(kept), Store.restored(ranker.state()["store"])

@@ -2,21 +2,26 @@
 
 import logging
 import threading
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from time import monotonic
 
 import msgspec
 import numpy as np
 
-from streamrank.core.arrays import State, detached
-from streamrank.core.events import NO_TIME
+from streamrank.core.arrays import Int32s, State, detached
+from streamrank.core.book import Book
+from streamrank.core.events import NO_TIME, Events, Texts
+from streamrank.decode.columns import Faults
 from streamrank.decode.mapping import Mapping
 from streamrank.decode.names import event_names, own_names
-from streamrank.decode.validate import Decoded, validate
+from streamrank.decode.validate import Found, validate
+from streamrank.errors import SettingError
 from streamrank.ranker import Ranker
 from streamrank.service.history import anonymous_cut_off
 from streamrank.service.origin import Origin
 from streamrank.service.rejects import DeadLetters, lengthened
+from streamrank.settings import Fields
 from streamrank_consumers.batch import Batch
 from streamrank_consumers.position import Position
 
@@ -46,15 +51,22 @@ class Folder:
     """One thread folds. Any may read `progress`, or take a snapshot."""
 
     def __init__(
-        self, ranker: Ranker, origin: Origin, progress: Progress, letters: DeadLetters | None = None
+        self,
+        ranker: Ranker,
+        origin: Origin,
+        progress: Progress,
+        letters: DeadLetters | None = None,
+        vouched: bool = False,
     ) -> None:
-        """It is silent without `letters`."""
+        """It is silent without `letters`. A log that is `vouched` for may mix votes and moderation."""
+        self._vouched = vouched
         self.ranker, self.origin, self.progress = ranker, origin, progress
         self._letters, self._cut_off = letters, anonymous_cut_off(origin.history)
         self._mappings: dict[str, Mapping] = {}
         for topic in origin.all_topics:
-            own = topic == origin.own_topic
-            names = (own_names if own else event_names)(origin.mapping)
+            own = topic in (origin.own_topic, origin.moderation_topic)
+            fields = Fields() if topic == origin.moderation_topic else origin.mapping
+            names = (own_names if own else event_names)(fields)
             announce = log.info if letters and not own else log.debug
             self._mappings[topic] = mapping = Mapping(names, topic, announce)
             if own or topic in progress.trusted:
@@ -62,6 +74,8 @@ class Folder:
         self._folding = threading.Lock()
         self._torn = False
         self._quiet_until = 0.0
+        self.gone_until = max([ranker.book.erasures.latest, *ranker.book.rulings.removed.values()])
+        """No erasure or removal reaches past this time."""
 
     def fold(self, batch: Batch, last: bool) -> None:
         """`last` says that the log holds nothing more for now."""
@@ -83,6 +97,15 @@ class Folder:
             server["rejects"] = np.frombuffer(self._dead_letters(), np.uint8)
             return self.progress, detached(self.ranker.state()) | {"server": server}
 
+    def still(self) -> AbstractContextManager[bool]:
+        """Hold off folds, so that another thread may look into the ranker's book."""
+        return self._folding
+
+    def slots_of(self, items: Texts) -> Int32s:
+        """Return the items' slots in the book, or -1."""
+        with self.ranker._intake.writing() as store:
+            return store.items.find_all(items)
+
     def dead_letters(self) -> bytes:
         with self._folding:
             return self._dead_letters()
@@ -92,11 +115,13 @@ class Folder:
 
     def _count(self, batch: Batch) -> Progress:
         old, topic = self.progress, batch.topic
-        (events, rejects, ignored), last_event = self._decode(batch)
-        since = {row: reason for row, reason in rejects.items() if row > last_event}
-        run = lengthened({} if events.size else old.runs.get(topic, {}), since)
-        trusted = old.trusted | {topic} if events.size else old.trusted
-        earliest = old.earliest_anonymous
+        found, origin = self._found(batch), self.origin
+        allowed = self._vouched or topic == origin.moderation_log, topic != origin.moderation_topic
+        events, rejects, ignored = validate(found, self.ranker.scale, *allowed)
+        has_votes = events.size if events.action is None else not events.action.all()
+        trusted = old.trusted | {topic} if has_votes else old.trusted
+        valid = np.delete(found.rows, np.isin(found.rows, list(rejects))) if rejects else found.rows
+        earliest, last_event = old.earliest_anonymous, valid[-1] if len(valid) else -1
         if (anonymous := events.anonymous()).any():
             loaded = anonymous & (events.time <= self._cut_off) & (events.time != NO_TIME)
             if (counted := anonymous & ~loaded).any():
@@ -104,24 +129,56 @@ class Folder:
                     events.time[counted].min(initial=2**62 if earliest is None else earliest)
                 )
             if loaded.any():
-                events, ignored = events.only(~loaded), ignored + int(loaded.sum())
-        # A post to the local log shows all at once. Kafka's records have no such bond.
-        for part in events.slices(_SLICE if self.origin.kafka else max(events.size, 1)):
-            self.ranker.fold(part)
-        counts = old.events + events.size, old.rejected + len(rejects), old.ignored + ignored
+                events, valid = events.only(~loaded), valid[~loaded]
+                ignored += int(loaded.sum())
+        refused = {int(valid[at]): reason for at, reason in self._apply(events).items()}
+        self._set_aside(batch, rejects := rejects | refused)
+        since = {row: reason for row, reason in rejects.items() if row > last_event}
+        run = lengthened({} if last_event >= 0 else old.runs.get(topic, {}), since)
+        taken = old.events + events.size - len(refused)
+        counts = taken, old.rejected + len(rejects), old.ignored + ignored
         return Progress(old.position, *counts, trusted, old.runs | {topic: run}, earliest)
 
-    def _decode(self, batch: Batch) -> tuple[Decoded, int]:
-        """Also return the row of the batch's last valid event, or -1."""
+    def _found(self, batch: Batch) -> Found:
         found = self._mappings[batch.topic].apply(batch)
         if (rank := self.origin.all_topics.index(batch.topic)) and found.partitions is not None:
-            found = replace(found, partitions=found.partitions | rank << _PARTITION_BITS)
-        decoded = validate(found, self.ranker.scale)
-        if decoded.rejects and self._letters:
-            self._letters.add(batch, decoded.rejects)
+            return replace(found, partitions=found.partitions | rank << _PARTITION_BITS)
+        return found
+
+    def _apply(self, events: Events) -> Faults:
+        """Count events, and return why any action was refused, by its place among them."""
+        refused, erased, at = {}, [], 0
+        for run, action in events.between_actions():
+            if reason := refusal(self.ranker.book, run):
+                refused[at] = reason
+            else:
+                # A post to the local log shows all at once. Kafka's records have no such bond.
+                for part in run.slices(_SLICE if self.origin.kafka else run.size):
+                    self.ranker.fold(part)
+                if action and action.op in ("erase_user", "remove_item"):
+                    self.gone_until = max(self.gone_until, run.time.item())
+                if action and action.op == "erase_user" and run.user and run.user.text(0):
+                    erased.append(run.user.text(0))
+            at += run.size
+        if erased and self._letters:
+            self._letters.withhold(erased)
+        return refused
+
+    def _set_aside(self, batch: Batch, rejects: Faults) -> None:
+        if rejects and self._letters:
+            self._letters.add(batch, rejects)
             if monotonic() >= self._quiet_until:
                 self._quiet_until = monotonic() + _QUIET_SECONDS
-                row = min(decoded.rejects)
-                about = {"position": batch.where(row), "reason": decoded.rejects[row]}
+                letter = self._letters.letter(batch, row := min(rejects), rejects[row])
+                about = {"position": letter.position, "reason": letter.reason}
                 log.warning("rejected %s: %s", *about.values(), extra={"event": "rejected"} | about)
-        return decoded, next((row for row in found.rows[::-1] if row not in decoded.rejects), -1)
+
+
+def refusal(book: Book, run: Events) -> str | None:
+    """Say why a part from `between_actions` cannot be counted, if it cannot."""
+    try:
+        if run.action is not None and run.action[0]:
+            book.check(run.action[0], run.time.item())
+    except SettingError as error:
+        return str(error)
+    return None

@@ -7,19 +7,26 @@ import msgspec
 
 from streamrank.errors import EventError, SettingError, StateError
 from streamrank.leaderboard import Leaderboard
+from streamrank.service.moderating import Moderating
 from streamrank.service.pipeline import Pipeline, Standing
-from streamrank.service.posting import Posting
+from streamrank.service.posting import Posting, Writing
+from streamrank.service.purging import Purger, Purging
 from streamrank.service.saver import Saver, Saving
 from streamrank.settings.config import DEFAULT
+from streamrank_consumers.errors import SourceError
 
 READ_ONLY = "this board only reads from Kafka; to post events, give it a --write-topic"
+UNMODERATED = "this board reads from Kafka; to moderate it, give it a --moderation-topic"
 
 _LONGEST_WAIT = 30
+
+Posted = Mapping[str, Any] | Iterable[Mapping[str, Any]] | bytes
 
 
 class Status(Standing):
     write_error: str | None
     checkpoint: Saving | None
+    purge: Purging | None
 
 
 class Receipt(NamedTuple):
@@ -40,29 +47,44 @@ class Live:
         pipeline: Pipeline,
         posting: Posting | None = None,
         saver: Saver | None = None,
+        moderating: Moderating | None = None,
+        purger: Purger | None = None,
     ) -> None:
         self.boards, self.board = boards, boards[DEFAULT]
         self.pipeline, self.posting, self._saver = pipeline, posting, saver
+        self.moderating, self._purger = moderating, purger
 
     def status(self) -> Status:
+        errors = (each.error for each in (self.posting, self.moderating) if each and each.error)
         return {
             **self.pipeline.status(),
-            "write_error": self.posting.error if self.posting else None,
+            "write_error": next(errors, None),
             "checkpoint": self._saver.status() if self._saver else None,
+            "purge": self._purger.status() if self._purger else None,
         }
 
-    async def post(
-        self, events: Mapping[str, Any] | Iterable[Mapping[str, Any]] | bytes, wait: bool = True
-    ) -> Receipt:
+    async def post(self, events: Posted, wait: bool = True) -> Receipt:
         """Append events to the log: one, several, or their JSON. If one is bad, none is written.
 
         With `wait`, also wait until the boards show them, for up to 30 seconds.
         """
         if self.posting is None:
             raise SettingError(READ_ONLY)
+        return await self._write(self.posting, events, wait)
+
+    async def moderate(self, events: Posted, wait: bool = True) -> Receipt:
+        """Append moderation, as `post` does votes: `{"op": "erase_user", "user": "ada"}`."""
+        if self.moderating is None:
+            raise SettingError(UNMODERATED)
+        # An erasure is dated by the votes that it must cover.
+        if not (await self.pipeline.catch_up(_LONGEST_WAIT) or self.pipeline.stopped):
+            raise SourceError("the board is catching up; nothing was written, so try again")
+        return await self._write(self.moderating, events, wait)
+
+    async def _write(self, writing: Writing, events: Posted, wait: bool) -> Receipt:
         if self.pipeline.stopped:
             raise StateError("this board has stopped following its log; nothing was written")
-        accepted, ignored, offsets = await self.posting.post(_as_json(events))
+        accepted, ignored, offsets = await writing.post(_as_json(events))
         visible = await self.pipeline.shows(offsets, _LONGEST_WAIT) if wait else None
         return Receipt(accepted, ignored, visible)
 

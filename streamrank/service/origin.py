@@ -32,6 +32,7 @@ class Origin(msgspec.Struct, frozen=True):
     write_topic: str | None
     fields: dict[str, Any]
     history: History | None = None
+    moderation_topic: str | None = None
 
     @classmethod
     def of(
@@ -59,9 +60,14 @@ class Origin(msgspec.Struct, frozen=True):
         return self.write_topic if self.kafka else LOCAL
 
     @property
+    def moderation_log(self) -> str | None:
+        """The one log that may hold moderation. Voters cannot write to it, or only through us."""
+        return self.moderation_topic if self.kafka else LOCAL
+
+    @property
     def all_topics(self) -> list[str]:
         """In the order that breaks ties in time."""
-        return [*self.topics, *filter(None, [self.own_topic])]
+        return [*self.topics, *filter(None, [self.own_topic, self.moderation_topic])]
 
     def check_registry(self, registry: str | None) -> None:
         if "avro" in self.mapping.preset and not registry:
@@ -72,7 +78,8 @@ class Origin(msgspec.Struct, frozen=True):
     def check_follows(self, saved: "Origin", folder: Path) -> None:
         """Raise StateError unless a run with this origin can go on from `saved`."""
         same_log = (self.topics, bool(self.kafka)) == (saved.topics, bool(saved.kafka))
-        if not same_log or saved.write_topic not in (None, self.write_topic):
+        same_log &= saved.write_topic in (None, self.write_topic)
+        if not same_log or saved.moderation_topic not in (None, self.moderation_topic):
             raise mismatch(folder, saved._log_flags(), self._log_flags())
         if self.fields != saved.fields:
             raise mismatch(folder, saved._field_flags(), self._field_flags())
@@ -80,6 +87,7 @@ class Origin(msgspec.Struct, frozen=True):
     def _log_flags(self) -> str:
         flags = [f"--topic {topic}" for topic in self.topics]
         flags += [f"--write-topic {self.write_topic}"] if self.write_topic else []
+        flags += [f"--moderation-topic {self.moderation_topic}"] if self.moderation_topic else []
         return " ".join(flags) or "the local log (no --kafka)"
 
     def _field_flags(self) -> str:

@@ -7,7 +7,7 @@ and folds them, mostly outside the GIL.
 import asyncio
 import logging
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from datetime import UTC, datetime
@@ -69,6 +69,13 @@ class Pipeline:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._moved.wait(), 1)
 
+    async def catch_up(self, seconds: float) -> bool:
+        """Wait until the board holds what the log is known to now, and tell whether it does."""
+        goal = _records_before(self._position()) + self._lag()
+        return await self._until(
+            lambda: not self._lag() or _records_before(self._position()) >= goal, seconds
+        )
+
     def status(self) -> Standing:
         position = (progress := self._folder.progress).position or Position()
         lag = self._source.lag(position)
@@ -88,11 +95,7 @@ class Pipeline:
 
     async def shows(self, offsets: Mapping[tuple[str, int], int], seconds: float) -> bool:
         """Wait until the board holds the records before these offsets, and tell whether it does."""
-        with suppress(TimeoutError):
-            async with asyncio.timeout(seconds):
-                while not (self.stopped or self._position().reaches(offsets)):
-                    await self._moved.wait()
-        return self._position().reaches(offsets)
+        return await self._until(lambda: self._position().reaches(offsets), seconds)
 
     async def run(self) -> None:
         """Consume until cancelled, or until the source or the field names fail."""
@@ -111,6 +114,13 @@ class Pipeline:
         """Let go of all who wait, whether or not `run` ever began."""
         self.stopped = True
         self._moved.set()
+
+    async def _until(self, done: Callable[[], bool], seconds: float) -> bool:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                while not (self.stopped or done()):
+                    await self._moved.wait()
+        return done()
 
     def _starting(self) -> str | None:
         stale = self.stale() if math.isinf(self._caught_up_at) else None
@@ -138,4 +148,9 @@ class Pipeline:
         ranker = Ranker("binary")
         ranker.vote_many(["item"], [1], ["user"], categories=["all"])
         ranker.top(category="all")
-        self.ranker.warm_up()
+        with self._folder.still():
+            self.ranker.warm_up()
+
+
+def _records_before(position: Position) -> int:
+    return sum(place.offset for places in position.places.values() for place in places.values())

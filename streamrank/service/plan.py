@@ -25,6 +25,8 @@ class Plan:
     origin: Origin
     catalogue: CatalogueFields
     connection: Connection | None
+    keeps_anonymous: bool = False
+    """Whether a board or a moderator may need any vote singly."""
 
     @classmethod
     def of(cls, config: Config, given: Mapping[str, Any]) -> Self:
@@ -37,11 +39,15 @@ class Plan:
         log, inputs = Consuming.of(values), Inputs.of(values)
         origin = Origin.of(log.kafka, log.topic, log.write_topic, inputs.fields)
         history = history_of(log.backfill, inputs.totals, log.skip_bad)
-        origin = msgspec.structs.replace(origin, history=history)
+        origin = msgspec.structs.replace(
+            origin, history=history, moderation_topic=log.moderation_topic
+        )
         connection = Connection(log.kafka, **Login.of(values).keywords()) if log.kafka else None
         if connection:
             origin.check_registry(connection.registry)
-        return cls(scale, boards, log, origin, inputs.catalogue, connection)
+        keeps = any(each.is_timed or each.keep_anonymous for each in boards.values())
+        keeps |= bool(log.moderation_topic or values.get("moderation_token"))
+        return cls(scale, boards, log, origin, inputs.catalogue, connection, keeps)
 
     @property
     def state(self) -> Path:

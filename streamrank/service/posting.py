@@ -3,17 +3,20 @@
 import asyncio
 import logging
 import time
+from abc import ABC, abstractmethod
 from concurrent.futures import ThreadPoolExecutor
 
 import msgspec
 import numpy as np
 
+from streamrank.core.events import NO_TIME, Events
+from streamrank.decode.columns import Faults
 from streamrank.decode.encode import encoded
 from streamrank.decode.limits import DEEPEST, TOO_DEEP, too_deep
 from streamrank.decode.mapping import Mapping
 from streamrank.decode.names import event_names, own_names
 from streamrank.decode.times import DAY
-from streamrank.decode.validate import validate
+from streamrank.decode.validate import Found, validate
 from streamrank.errors import EventError
 from streamrank.service.folding import Folder
 from streamrank_consumers.batch import Batch
@@ -30,18 +33,12 @@ _ANY = msgspec.json.Decoder(msgspec.Raw)
 
 log = logging.getLogger("streamrank")
 
-_Records = list[tuple[bytes, bytes]]
+Records = list[tuple[bytes, bytes]]
 
 
-class Posting:
-    def __init__(self, sink: Sink, folder: Folder) -> None:
-        origin = folder.origin
-        self._names = (own_names if origin.kafka else event_names)(origin.mapping)
-        self._sink, self._scale = sink, folder.ranker.scale
-        self._mapping: Mapping | None = None  # Kept once a request has shown the names to be right.
-        if folder.progress.trusted:
-            self._mapping = self._new_mapping()
-            self._mapping.survey.trust()
+class Writing(ABC):
+    def __init__(self, sink: Sink) -> None:
+        self._sink = sink
         self._in_flight = 0
         self._checker = ThreadPoolExecutor(1)
         self.error: str | None = None
@@ -74,26 +71,60 @@ class Posting:
         self.error = None
         return len(records), ignored, dict(offsets)
 
-    def _checked(self, body: bytes) -> tuple[_Records, int]:
+    @abstractmethod
+    def _checked(self, body: bytes) -> tuple[Records, int]:
+        """Return the records to write, and how many events were ignored."""
+
+
+class Posting(Writing):
+    def __init__(self, sink: Sink, folder: Folder) -> None:
+        super().__init__(sink)
+        origin = folder.origin
+        self._names = (own_names if origin.kafka else event_names)(origin.mapping)
+        self._folder, self._scale = folder, folder.ranker.scale
+        self._mapping: Mapping | None = None  # Kept once a request has shown the names to be right.
+        if folder.progress.trusted:
+            self._mapping = self._new_mapping()
+            self._mapping.survey.trust()
+
+    def _checked(self, body: bytes) -> tuple[Records, int]:
         mapping = self._mapping or self._new_mapping()
-        found = mapping.apply(Batch(_messages(body), str))
+        found = mapping.apply(Batch(messages_in(body, MOST_EVENTS), str))
         mapping.survey.confirm()
         events, rejects, ignored = validate(found, self._scale)
-        if not rejects:
-            early = np.flatnonzero(events.time > time.time_ns() + DAY - _CLOCK_SLACK)
-            rejects = {int(found.rows[at]): "the time is over a day from now" for at in early[:1]}
-        if rejects:
-            first = min(rejects)
-            raise EventError(f"event {first + 1}: {rejects[first]}; nothing was written")
+        refuse_any(rejects, found, events)
         if events.size and not mapping.survey.lacking:
             self._mapping = mapping
+        if self._folder.gone_until >= (now := time.time_ns() // 10**6 * 10**6):
+            events = self._after_moderation(events, now)
         return list(encoded(events)), ignored
+
+    def _after_moderation(self, events: Events, now: int) -> Events:
+        """Date new votes just after an erasure or a removal that the clock has yet to pass."""
+        book, times = self._folder.ranker.book, np.full(events.size, NO_TIME)
+        with self._folder.still():
+            places, removed = book.rulings.removals(self._folder.slots_of(events.item))
+            times[places] = removed
+            if events.user:
+                times = np.maximum(times, book.erasures.times_of(events.user, book.ledger.users))
+        covered = (events.time == NO_TIME) & (times >= now)
+        return events._replace(time=np.where(covered, times + 1, events.time))
 
     def _new_mapping(self) -> Mapping:
         return Mapping(self._names, "posted events", log.info)
 
 
-def _messages(body: bytes) -> list[bytes]:
+def refuse_any(rejects: Faults, found: Found, events: Events) -> None:
+    """Raise EventError for the first bad event of a post, if it has one."""
+    if not rejects:
+        early = np.flatnonzero(events.time > time.time_ns() + DAY - _CLOCK_SLACK)
+        rejects = {int(found.rows[at]): "the time is over a day from now" for at in early[:1]}
+    if rejects:
+        first = min(rejects)
+        raise EventError(f"event {first + 1}: {rejects[first]}; nothing was written")
+
+
+def messages_in(body: bytes, most: int) -> list[bytes]:
     """Split one JSON object, an array of them, or JSON Lines."""
     body = body.removeprefix(b"\xef\xbb\xbf").strip()
     if not body:
@@ -107,6 +138,6 @@ def _messages(body: bytes) -> list[bytes]:
         if body.startswith(b"["):
             raise EventError(f"the array is not valid JSON ({error})") from None
         parts = [line for line in body.split(b"\n") if line.strip()]
-    if len(parts) > MOST_EVENTS:
-        raise EventError(f"a request holds at most {MOST_EVENTS:,} events, not {len(parts):,}")
+    if len(parts) > most:
+        raise EventError(f"a request holds at most {most:,} events, not {len(parts):,}")
     return list(map(bytes, parts))

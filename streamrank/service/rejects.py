@@ -2,41 +2,81 @@
 
 import re
 from collections import Counter, deque
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import msgspec
 
+from streamrank.core.erasures import Erasures
+from streamrank.decode.values import LONGEST_ID
+from streamrank.service.mentions import spellings, tokens
 from streamrank_consumers.batch import Batch, Table, messages_of
 
 KEPT = 10_000
 LONG_RUN = 100
+WITHHELD = "(withheld: it may name an erased user)"
 
 _EXCERPT_BYTES = 500
+_TELLING = 24  # So much of a longer id is looked for, since an excerpt may cut it short.
 _MOST_REASONS = 50
 _VALUE = re.compile(
-    r"""^(item|rating|user|vote_id|time|category|op) (['"\[{(].*['"\]})]|\S*\d\S*) """
+    r"""^(item|rating|user|user_digest|vote_id|time|category|op) (['"\[{(].*['"\]})]|\S*\d\S*) """
 )
 _PLACE = re.compile(r" \(byte \d+\)")
+
+
+class _Letter(msgspec.Struct):
+    position: str
+    reason: str
+    record: str | None
+
+    def withheld(self) -> "_Letter":
+        reason = _generic(self.reason)
+        return _Letter(self.position, WITHHELD if re.search("['\"]", reason) else reason, WITHHELD)
+
+    def line(self) -> bytes:
+        return msgspec.json.encode(self) + b"\n"
 
 
 class DeadLetters:
     """The latest rejects, as lines of JSON. Checkpoints hold them, so a crash repeats none."""
 
-    def __init__(self, text: bytes = b"") -> None:
+    def __init__(self, text: bytes = b"", erasures: Erasures | None = None) -> None:
+        self._erasures = erasures
         self._lines = deque(text.splitlines(keepends=True), KEPT)
 
     def add(self, batch: Batch, rejects: Mapping[int, str]) -> None:
-        records = batch.records
-        assert not isinstance(records, Table), "a live log holds messages"
-        messages = messages_of(records)
-        for row in sorted(rejects)[-KEPT:]:
-            message = messages[row]
-            excerpt = None if message is None else message[:_EXCERPT_BYTES].decode(errors="replace")
-            letter = {"position": batch.where(row), "reason": rejects[row], "record": excerpt}
-            self._lines.append(msgspec.json.encode(letter) + b"\n")
+        rows = sorted(rejects)[-KEPT:]
+        self._lines += (self.letter(batch, row, rejects[row]).line() for row in rows)
+
+    def letter(self, batch: Batch, row: int, reason: str) -> _Letter:
+        """Return what may be kept or logged of a reject."""
+        assert not isinstance(batch.records, Table), "a live log holds messages"
+        message = messages_of(batch.records)[row]
+        excerpt = None if message is None else message[:_EXCERPT_BYTES].decode(errors="replace")
+        letter = _Letter(batch.where(row), reason, excerpt)
+        if self._erasures:
+            start = (message or b"")[: _EXCERPT_BYTES + LONGEST_ID].decode(errors="replace")
+            ids = *tokens(start), *tokens(reason)
+            if any(self._erasures.until(each) is not None for each in ids):
+                return letter.withheld()
+        return letter
+
+    def withhold(self, users: Iterable[str]) -> None:
+        """Blank the letters that may name these users."""
+        letters = msgspec.json.Decoder(_Letter).decode_lines(self.text())
+        texts = ["\n".join(spellings(f"{each.reason}\n{each.record}")) for each in letters]
+        whole = "\n".join(texts)
+        if named := [start for user in users if (start := user[:_TELLING]) in whole]:
+            for at, text in enumerate(texts):
+                if any(start in text for start in named):
+                    self._lines[at] = letters[at].withheld().line()
 
     def text(self) -> bytes:
         return b"".join(self._lines)
+
+
+def _generic(reason: str) -> str:
+    return _PLACE.sub("", _VALUE.sub(r"\1 ", reason))
 
 
 def lengthened(run: Mapping[str, int], rejects: Mapping[int, str]) -> dict[str, int]:
@@ -47,7 +87,7 @@ def lengthened(run: Mapping[str, int], rejects: Mapping[int, str]) -> dict[str, 
     """
     counts = Counter(run)
     for reason, count in Counter(rejects.values()).items():
-        counts[_PLACE.sub("", _VALUE.sub(r"\1 ", reason))] += count
+        counts[_generic(reason)] += count
     commonest = dict(counts.most_common(_MOST_REASONS))
     if rest := counts.total() - sum(commonest.values()):
         commonest["others"] = commonest.get("others", 0) + rest

@@ -1,6 +1,7 @@
 """A live board, put together: restore, consume and save."""
 
 import asyncio
+import logging
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
@@ -16,18 +17,22 @@ from streamrank.service import simulation
 from streamrank.service.catalogue import CatalogueWatch
 from streamrank.service.folding import Folder, Progress
 from streamrank.service.live import Live
+from streamrank.service.moderating import Moderating
 from streamrank.service.origin import Origin
 from streamrank.service.pipeline import Pipeline
 from streamrank.service.plan import Plan
 from streamrank.service.posting import Posting
+from streamrank.service.purging import Purger
 from streamrank.service.saver import Saver
 from streamrank.service.state import LOCAL_LOG, locked, resume
 from streamrank.service.tasks import Job, beside
 from streamrank.settings import Listening, Ranking
 from streamrank.settings.config import Config, of_board
 from streamrank_consumers.kafka import read_topics, report, write_topic
-from streamrank_consumers.local import local_log
+from streamrank_consumers.local import LocalLog, local_log
 from streamrank_consumers.source import Sink, Source
+
+log = logging.getLogger("streamrank")
 
 
 @asynccontextmanager
@@ -64,14 +69,20 @@ class Restored(NamedTuple):
 
 def restore(plan: Plan) -> Restored:
     """Read the state, any history and any catalogue. The state folder must be locked."""
-    folder, saved = resume(plan.state, plan.origin, plan.scale, list(plan.boards.values()))
+    rankings = list(plan.boards.values())
+    folder, saved = resume(plan.state, plan.origin, plan.scale, rankings, plan.keeps_anonymous)
     boards = {}
     for name, settings in plan.boards.items():
         try:
             boards[name] = folder.ranker.read_only(settings)
         except SettingError as error:
             raise StateError(f"{plan.state}: {of_board(name, error)}, with a new --state") from None
-    return Restored(boards, folder, Saver(plan.state, folder, saved), _catalogue(plan, folder))
+    watch = _catalogue(plan, folder)
+    for name, board in boards.items():
+        if board.settings.is_timed and board.version:  # Or else the first read would hold up all.
+            log.info("counting board %s", name, extra={"event": "counting", "board": name})
+            board.stamp()
+    return Restored(boards, folder, Saver(plan.state, folder, saved), watch)
 
 
 @asynccontextmanager
@@ -79,17 +90,21 @@ async def following(plan: Plan, restored: Restored) -> AsyncIterator[Live]:
     """Consume the log until the block ends, and then save."""
     boards, folder, saver, watch = restored
     async with AsyncExitStack() as stack:
-        source, sink = await _open_log(plan, folder, stack)
+        source, votes, actions = await _open_log(plan, folder, stack)
         if folder.progress.position is None or plan.origin.history:
             saver.save()  # The scale and any history are on record before the first write.
         stack.callback(saver.finish)  # Before the log is closed, which may hang.
+        purger = Purger(folder.ranker.book, saver, source if isinstance(source, LocalLog) else None)
+        stack.callback(purger.purge)
         pipeline = Pipeline(source, folder)
         stack.callback(pipeline.stop)
-        jobs: list[Job] = [pipeline.run, saver.run, *([watch.run] if watch else [])]
+        jobs: list[Job] = [pipeline.run, saver.run, purger.run, *([watch.run] if watch else [])]
         if plan.connection and plan.consuming.group:
             jobs.append(partial(report, plan.connection, plan.consuming.group, saver.position))
         async with beside(*jobs):
-            yield Live(boards, pipeline, None if sink is None else Posting(sink, folder), saver)
+            posting = None if votes is None else Posting(votes, folder)
+            moderating = None if actions is None else Moderating(actions, folder)
+            yield Live(boards, pipeline, posting, saver, moderating, purger)
 
 
 @asynccontextmanager
@@ -116,13 +131,16 @@ def _catalogue(plan: Plan, folder: Folder) -> CatalogueWatch | None:
 
 async def _open_log(
     plan: Plan, folder: Folder, stack: AsyncExitStack
-) -> tuple[Source, Sink | None]:
+) -> tuple[Source, Sink | None, Sink | None]:
+    """Return the log, and where posted votes and moderation go."""
     start, enter, origin = folder.progress.position, stack.enter_async_context, folder.origin
     if plan.connection is None:
         local = await enter(local_log(plan.state / LOCAL_LOG, start))
-        return local, local
+        return local, local, local
     topics, skip_gaps = origin.all_topics, plan.consuming.skip_gaps
     source = await enter(read_topics(plan.connection, topics, start, skip_gaps, origin.needs))
-    if origin.write_topic is None:
-        return source, None
-    return source, await enter(write_topic(plan.connection, origin.write_topic))
+    votes, actions = [
+        await enter(write_topic(plan.connection, topic)) if topic else None
+        for topic in (origin.write_topic, origin.moderation_topic)
+    ]
+    return source, votes, actions

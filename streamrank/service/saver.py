@@ -6,6 +6,7 @@ position may be reported to Kafka.
 
 import asyncio
 import logging
+import math
 import threading
 import time
 from collections.abc import Callable
@@ -13,10 +14,11 @@ from pathlib import Path
 from typing import Any, TypedDict
 
 from streamrank.checkpoint import checkpoints_in, next_checkpoint, write_checkpoint
+from streamrank.core.arrays import State
 from streamrank.errors import StateError
 from streamrank.service.folding import Folder, Progress
 from streamrank.service.state import DEAD_LETTERS, Saved
-from streamrank_consumers.disk import replacing
+from streamrank_consumers.disk import replacing, sync_folder
 from streamrank_consumers.position import Position
 
 _SHORTEST_PAUSE = 1.0
@@ -43,6 +45,7 @@ class Saver:
         self._error: str | None = None
         self._letters_written = -1
         self._saving = threading.Lock()
+        self._lettering = threading.Lock()  # An older text must not land after a newer one.
 
     def position(self) -> Position:
         """Return the position that a restart would go on from."""
@@ -54,7 +57,7 @@ class Saver:
         return {"events": events, "age": age, "error": self._error}
 
     async def run(self) -> None:
-        await asyncio.gather(_spaced(self._save_if_due), _spaced(self._write_letters))
+        await asyncio.gather(spaced(self._save_if_due), spaced(self._write_letters))
 
     def finish(self) -> None:
         """Save once more, after the last fold."""
@@ -73,11 +76,27 @@ class Saver:
             if (snapshot := self._folder.snapshot()) is None:
                 return 0
             start = time.monotonic() - (time.thread_time() - copying)  # Waiting is no cost.
-            write_checkpoint(path := next_checkpoint(self._path), snapshot[1])
-            spare = set(checkpoints_in(self._path)) - {path, self._last}
-            self._last, self._saved, self._saved_at = path, snapshot[0], time.time()
-            self._error = _delete(spare)
+            self._write(*snapshot)
             return time.monotonic() - start
+
+    def save_afresh(self) -> tuple[Progress, State]:
+        """Leave no checkpoint or dead letter from before now, yet two checkpoints. Return one."""
+        with self._saving:
+            if (snapshot := self._folder.snapshot()) is None:
+                raise StateError("no checkpoint can be written until the field names are found")
+            for _ in range(2):
+                self._write(*snapshot)
+            if self._error:
+                raise StateError(self._error)
+        sync_folder(self._path)
+        self._replace_letters()
+        return snapshot
+
+    def _write(self, progress: Progress, state: State) -> None:
+        write_checkpoint(path := next_checkpoint(self._path), state)
+        spare = set(checkpoints_in(self._path)) - {path, self._last}
+        self._last, self._saved, self._saved_at = path, progress, time.time()
+        self._error = _delete(spare)
 
     def _save_if_due(self, idle_seconds: float = _IDLE_SECONDS) -> float:
         start = time.monotonic()
@@ -94,17 +113,22 @@ class Saver:
             return time.monotonic() - start
 
     def _write_letters(self) -> float:
-        rejected, path = self._folder.progress.rejected, self._path / DEAD_LETTERS
-        if rejected == self._letters_written or not (rejected or path.exists()):
+        if self._folder.progress.rejected == self._letters_written:
             return 0
-        text, start = self._folder.dead_letters(), time.monotonic()
+        start = time.thread_time()
         try:
-            with replacing(path) as file:
-                file.write(text)
-            self._letters_written = rejected
+            self._replace_letters()
         except OSError as error:
-            log.debug("cannot write %s: %s", path, error.strerror)  # A checkpoint says it too.
-        return time.monotonic() - start
+            log.debug("cannot write the dead letters: %s", error)  # A checkpoint says it too.
+        return time.thread_time() - start
+
+    def _replace_letters(self) -> None:
+        with self._lettering:
+            rejected, path = self._folder.progress.rejected, self._path / DEAD_LETTERS
+            if rejected or path.exists():
+                with replacing(path) as file:
+                    file.write(self._folder.dead_letters())
+            self._letters_written = rejected
 
 
 def _delete(paths: set[Path]) -> str | None:
@@ -124,9 +148,9 @@ def _counts(progress: Progress) -> tuple[Any, ...]:
     return progress.events, progress.rejected, progress.ignored, position.gaps, offsets
 
 
-async def _spaced(job: Callable[[], float]) -> None:
+async def spaced(job: Callable[[], float], longest_pause: float = math.inf) -> None:
     """Repeat a job that returns its cost, so that it takes a small share of the time."""
     cost = 0.0
     while True:
-        await asyncio.sleep(max(_SHORTEST_PAUSE, _PAUSE_PER_COST * cost))
+        await asyncio.sleep(min(max(_SHORTEST_PAUSE, _PAUSE_PER_COST * cost), longest_pause))
         cost = await asyncio.to_thread(job)

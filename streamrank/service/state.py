@@ -19,9 +19,11 @@ from streamrank.scale import Scale
 from streamrank.service.folding import Folder, Progress
 from streamrank.service.history import anonymous_cut_off, is_loaded, load_history
 from streamrank.service.origin import History, Origin, mismatch
+from streamrank.service.redacting import recall_erasures
 from streamrank.service.rejects import DeadLetters
 from streamrank.settings import Ranking
 from streamrank_consumers.disk import make_folder
+from streamrank_consumers.local import frames_in
 
 LOCAL_LOG = "events.log"
 DEAD_LETTERS = "rejected.jsonl"
@@ -52,7 +54,7 @@ def locked(folder: Path) -> Iterator[None]:
     except OSError as error:
         raise StateError(f"cannot use {folder}: {error.strerror}; pass another --state") from None
     try:
-        for pattern in "checkpoint-*", DEAD_LETTERS:
+        for pattern in "checkpoint-*", DEAD_LETTERS, LOCAL_LOG:
             for unfinished in folder.glob(f"{pattern}.*.partial"):
                 unfinished.unlink()
         yield
@@ -70,7 +72,7 @@ def last_saved(folder: Path) -> Saved:
 
 
 def resume(
-    folder: Path, origin: Origin, scale: Scale, boards: Sequence[Ranking]
+    folder: Path, origin: Origin, scale: Scale, boards: Sequence[Ranking], keep_anonymous: bool
 ) -> tuple[Folder, Saved | None]:
     """Go on from the folder's last checkpoint, or start afresh if it never had one.
 
@@ -83,11 +85,11 @@ def resume(
     if saved is None:
         if origin.kafka and posted:
             raise mismatch(folder, "the local log (no --kafka)", "--kafka")
-        ranker, progress, letters = Ranker.counting_for(scale, boards), Progress(), DeadLetters()
+        ranker, progress, letters = Ranker.counting_for(scale, boards), Progress(), b""
     else:
         origin.check_follows(saved.origin, folder)
         ranker, progress = _restored(saved, scale, boards[0]), saved.progress
-        letters = DeadLetters(saved.state["server"]["rejects"].tobytes())
+        letters = saved.state["server"]["rejects"].tobytes()
         about = {"event": "restored", "checkpoint": str(saved.path), "events": progress.events}
         log.info(
             "going on from %s, with %s events", saved.path, f"{progress.events:,}", extra=about
@@ -96,9 +98,12 @@ def resume(
             _check_history(history, saved)
         if saved.origin.history:
             origin, history = msgspec.structs.replace(origin, history=saved.origin.history), None
+    ranker.book.ledger.anonymous.keep_all |= keep_anonymous
     if history:
+        if posted:
+            recall_erasures(frames_in(folder / LOCAL_LOG), ranker.book.erasures)
         load_history(history, origin.mapping, ranker, Reading(scale, history.skip_bad))
-    return Folder(ranker, origin, progress, letters), saved
+    return Folder(ranker, origin, progress, DeadLetters(letters, ranker.book.erasures)), saved
 
 
 def _restored(saved: Saved, scale: Scale, ranking: Ranking) -> Ranker:

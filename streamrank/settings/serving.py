@@ -31,6 +31,7 @@ class Consuming(Group):
     )
     topic: tuple[str, ...] = setting((), "T", "A topic of votes. Repeatable.", _names)
     write_topic: str | None = setting(None, "T", "A topic of streamrank's own, for posted events.")
+    moderation_topic: str | None = setting(None, "T", "A topic that only moderators write to.")
     group: str | None = setting(None, "G", "A consumer group to report offsets to, for lag tools.")
     skip_gaps: bool = setting(False, "", "Go on without records that Kafka has lost.")
     backfill: tuple[str, ...] = setting((), "FILE", "Older events, to load once. Repeatable.")
@@ -42,6 +43,10 @@ class Consuming(Group):
             raise SettingError("--kafka needs a --topic")
         if not self.kafka and (self.topic or self.write_topic or self.group):
             raise SettingError("--topic, --write-topic and --group need --kafka")
+        if self.moderation_topic and not self.kafka:
+            raise SettingError("--moderation-topic needs --kafka; the local log needs no topic")
+        if self.moderation_topic and self.moderation_topic in (*self.topic, self.write_topic):
+            raise SettingError("--moderation-topic must be a topic of its own, closed to voters")
         if self.write_topic in self.topic:
             raise SettingError("--write-topic must be a topic of its own, and not a --topic")
 
@@ -56,6 +61,7 @@ class Listening(Group):
         None, "SECRET", "What writers must send. Needed off loopback."
     )
     read_token: str | None = setting(None, "SECRET", "What readers of the server must send.")
+    moderation_token: str | None = setting(None, "SECRET", "What moderators must send.")
     log_format: str = setting(
         "text", "text|json", "json logs one object a line.", either("text", "json")
     )

@@ -55,6 +55,7 @@ class App:
             "anyone": guard.admit,
             "reader": guard.admit_reader,
             "writer": guard.admit_writer,
+            "moderator": guard.admit_moderator,
         }
         self._calls: dict[tuple[str, bytes], _Call] = {}
 

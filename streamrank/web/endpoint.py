@@ -53,7 +53,7 @@ class Endpoint:
     reply: Any
     """A media type; or for JSON, what `openapi.schema` takes."""
     methods: tuple[str, ...] = ("GET",)
-    access: Literal["anyone", "reader", "writer"] = "reader"
+    access: Literal["anyone", "reader", "writer", "moderator"] = "reader"
     errors: Mapping[int, str] = field(default_factory=dict)
     """Those that not every route has."""
 

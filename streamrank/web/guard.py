@@ -16,9 +16,13 @@ class Guard:
     """Whether the server listens on loopback only."""
     read_token: str | None = field(default=None, repr=False)
     write_token: str | None = field(default=None, repr=False)
+    moderation_token: str | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
-        for name, token in ("read", self.read_token), ("write", self.write_token):
+        others = {"read": self.read_token, "write": self.write_token}
+        if self.moderation_token and self.moderation_token in others.values():
+            raise SettingError("--moderation-token must differ from the read and write tokens")
+        for name, token in (others | {"moderation": self.moderation_token}).items():
             if token is not None and not (token and all("!" <= each <= "~" for each in token)):
                 raise SettingError(f"--{name}-token must be printable ASCII, with no spaces")
 
@@ -40,6 +44,13 @@ class Guard:
             raise HTTPException(403, "this server takes no writes until it has a --write-token")
         elif _is_from_elsewhere(request):
             raise HTTPException(403, "a page of another site may not write; see --write-token")
+
+    def admit_moderator(self, request: Request) -> None:
+        """Even on loopback, where any program may vote."""
+        self.admit(request)
+        if not self.moderation_token:
+            raise HTTPException(403, "this server takes no moderation without a --moderation-token")
+        _check_token(request, "moderation", self.moderation_token)
 
 
 def _check_token(request: Request, kind: str, *tokens: str | None) -> None:

@@ -52,6 +52,11 @@ class Metrics:
                 ("checkpoint_unsaved_events", "Events that a restart would read again.", unsaved),
                 ("checkpoint_failing", "1 if the last one failed.", bool(saved["error"])),
             ]
+        if purge := status["purge"]:
+            gauges += [
+                ("purge_pending", "1 while an erased id may be on disk.", purge["pending"]),
+                ("purge_failing", "1 if the last try to clear it failed.", bool(purge["error"])),
+            ]
         for name, summary, value in gauges:
             if value is not None:
                 yield GaugeMetricFamily(f"streamrank_{name}", summary, value)

@@ -8,6 +8,7 @@ from typing import Any, NotRequired, get_args, get_origin, get_type_hints, is_ty
 
 import msgspec
 
+from streamrank.settings.inputs import MODERATION
 from streamrank.web.endpoint import Argument, Endpoint
 
 _Document = dict[str, Any]
@@ -27,6 +28,21 @@ _EVENT = {
     },
     "examples": [{"item": "kettle", "user": "ada", "rating": 5}],
 }
+_ACTION = {
+    "type": "object",
+    "properties": {
+        "op": {"enum": list(MODERATION)},
+        "user": {"description": "Whom `erase_user` erases."},
+        "item": {"description": "What any other op is about."},
+        "votes_from": {"description": "The first moment of the votes to exclude or include."},
+        "votes_until": {"description": "The first moment after them."},
+        "time": {"description": "When it is done. Votes after this are not erased or removed."},
+    },
+    "required": ["op"],
+    "additionalProperties": False,
+    "examples": [{"op": "hide_item", "item": "kettle"}],
+}
+_SECURITY: _Document = {"anyone": [], "moderator": [{"token": []}]}
 
 
 def document(endpoints: Iterable[Endpoint]) -> _Document:
@@ -91,14 +107,11 @@ def _operation(endpoint: Endpoint, method: str, named: _Document) -> _Document:
         "description": more,
         "parameters": _parameters(endpoint, posted),
         "responses": _responses(endpoint, method, named),
-        "security": [] if endpoint.access == "anyone" else [{}, {"token": []}],
+        "security": _SECURITY.get(endpoint.access, [{}, {"token": []}]),
     }
     if method == "POST":
-        body = (
-            _posted(endpoint)
-            if posted
-            else {"anyOf": [_EVENT, schema([dict], {}) | {"items": _EVENT}]}
-        )
+        one = _ACTION if endpoint.access == "moderator" else _EVENT
+        body = _posted(endpoint) if posted else {"anyOf": [one, {"type": "array", "items": one}]}
         operation["requestBody"] = {"required": True, "content": _json(body)}
     return operation
 

@@ -12,7 +12,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from streamrank.leaderboard import Leaderboard
-from streamrank.service.live import READ_ONLY, Receipt, Status
+from streamrank.service.live import READ_ONLY, UNMODERATED, Receipt, Status
 from streamrank.service.posting import LARGEST_BODY
 from streamrank.service.trend import Sample
 from streamrank.web import openapi, queries
@@ -28,6 +28,7 @@ _PAGE_HEADERS = {
     "x-content-type-options": "nosniff",
     "cache-control": "no-cache",
 }
+_UNWRITTEN = {503: "The log could not be written. The events may be in it or not."}
 _SCALE = {"low": float, "high": float, "binary": bool}
 _BOARD = {"name": str, "method": str, "scale": _SCALE, "settings": dict[str, Any]}
 
@@ -74,19 +75,20 @@ def alive() -> _Document:
     return {"alive": True}
 
 
-@route(
-    "/v1/events",
-    Receipt,
-    methods=("POST",),
-    access="writer",
-    errors={503: "The log could not be written. The events may be in it or not."},
-)
+@route("/v1/events", Receipt, methods=("POST",), access="writer", errors=_UNWRITTEN)
 async def events(site: Site, request: Request, wait: Wait = False) -> _Document:
     """Append events to the log: one JSON object, an array of them, or JSON Lines."""
     if site.live.posting is None:
         raise HTTPException(403, READ_ONLY)
-    receipt = await site.live.post(await body_of(request, LARGEST_BODY), wait)
-    return {name: value for name, value in receipt._asdict().items() if value is not None}
+    return _told(await site.live.post(await body_of(request, LARGEST_BODY), wait))
+
+
+@route("/v1/moderation", Receipt, methods=("POST",), access="moderator", errors=_UNWRITTEN)
+async def moderation(site: Site, request: Request, wait: Wait = False) -> _Document:
+    """Erase users, remove, hide or restore items, and exclude or include votes."""
+    if site.live.moderating is None:
+        raise HTTPException(403, UNMODERATED)
+    return _told(await site.live.moderate(await body_of(request, LARGEST_BODY), wait))
 
 
 @route("/metrics", "text/plain")
@@ -122,6 +124,10 @@ def _page_files() -> dict[str, bytes]:
     return {
         each.name: each.read_bytes() for each in found if PurePath(each.name).suffix in _PAGE_TYPES
     }
+
+
+def _told(receipt: Receipt) -> _Document:
+    return {name: value for name, value in receipt._asdict().items() if value is not None}
 
 
 def _described(name: str, board: Leaderboard) -> _Document:

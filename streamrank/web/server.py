@@ -58,7 +58,8 @@ def run(plan: Plan, address: Listening) -> None:
 def listening(address: Listening) -> Iterator[Listener]:
     with _listen(address.host, address.port) as held:
         loopback = ipaddress.ip_address(held.getsockname()[0]).is_loopback
-        yield Listener(held, Guard(loopback, address.read_token, address.write_token))
+        tokens = address.read_token, address.write_token, address.moderation_token
+        yield Listener(held, Guard(loopback, *tokens))
 
 
 async def serve(live: Live, listener: Listener) -> None:
