@@ -2,7 +2,7 @@
 
 import argparse
 
-from benchmarks import formats, live, methods, reads, replay, web
+from benchmarks import formats, live, methods, periods, reads, replay, web
 
 PARTS = {
     "replay": replay,
@@ -11,6 +11,7 @@ PARTS = {
     "web": web,
     "methods": methods,
     "formats": formats,
+    "periods": periods,
 }
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from streamrank import Ranker
-from streamrank.core import ids, jit
+from streamrank.core import ids, jit, sums
 from streamrank.core.deltas import DELTA
 from streamrank.core.events import Texts
 from streamrank.core.keys import KeyTable
@@ -85,4 +85,12 @@ def test_every_way_in_shares_one_compiled_form_of_each_kernel():
     assert (
         ranker.get("A", "d").votes == ranker.rerank(["A"]).votes == ranker.explain("A").votes == 1
     )
-    assert [len(kernel.run.signatures) for kernel in jit._kernels] == [1] * len(jit._kernels)
+    ranker.erase_user("a")
+    ranker.exclude_votes("A", votes_from=1)
+    faded = Ranker((1, 5), half_life="1d", window="day")
+    faded.vote("A", 5, category="c")
+    faded.vote_many(["A", "B"], [4, 5], users=["a", "b"])
+    assert faded.top()[0].item == faded.explain("B").item == faded.rerank(["B"]).rows[0].item
+    forms = {kernel.source: len(kernel.run.signatures) for kernel in jit._kernels}
+    assert forms.pop(sums._shift.source) == 2  # For integers, and for faded votes.
+    assert set(forms.values()) == {1}

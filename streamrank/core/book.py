@@ -58,11 +58,13 @@ class Book:
     def erase(self, user: bytes, token: bytes, time: int) -> Deltas:
         """Erase a user who is known by id, or by a token alone, or both."""
         slot = self.ledger.users.find(user)
-        votes, time = self.ledger.erase(slot, time)
+        time = self.ledger.latest_of(user) if time == NO_TIME else time
+        votes = self.ledger.erase(slot, time)
         self.erasures.add(token or self.erasures.token(user), time, slot if user else None)
         return undone(self.rulings.sifted(votes))
 
     def remove(self, item: int, time: int) -> Deltas:
+        self._has_events = True  # A seed must come first, for the removal to wipe it.
         votes, time = self.ledger.remove(item, time)
         self.rulings.remove(item, time)
         return undone(self.rulings.sifted(votes))

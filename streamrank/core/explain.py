@@ -17,7 +17,7 @@ _TRIED = [*range(1, 64), *(2**power for power in range(6, 31))]
 def explain(view: View, item: bytes, category: str | None) -> Explanation | None:
     """Explain an item, or return None if it has no live vote."""
     store, scoring, slot = view.store, view.scoring, view.store.items.find(item)
-    row, votes, prior, version, _, reason, as_of = view.look_up(item, category)
+    row, votes, prior, version, _, reason, as_of, since = view.look_up(item, category)
     if not votes:
         return None
     stats = view.count.tallies.of(np.array([slot]))
@@ -56,6 +56,7 @@ def explain(view: View, item: bytes, category: str | None) -> Explanation | None
         reason=reason,
         weight=stats.n.item() if is_faded(stats.rows) else None,
         as_of=as_of,
+        since=since,
     )
 
 

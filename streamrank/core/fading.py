@@ -47,14 +47,14 @@ class FadedTallies(Tallies):
         self._last: Int32s = np.zeros(0, np.int32)  # By item, its last cell + 1.
         self._previous: Int32s = np.zeros(0, np.int32)  # By cell, likewise.
         self._newest = self._in_newest = 0  # The latest era with a vote, and how many it has.
-        self._factor = 1.0
+        self._factor, self.cells = 1.0, 0
 
     def add(self, deltas: Deltas) -> None:
         """Fold deltas into cells, in O(1) each. Rows do not change until they are gathered."""
-        eras, known = deltas["time"] // (_ERA * self._half_life), self._keys.count
-        cells = self._keys.intern(eras << 32 | deltas["item"])
-        self._cells = grown(self._cells, self._keys.count)
-        self._previous = grown(self._previous, self._keys.count)
+        eras, known = deltas["time"] // (_ERA * self._half_life), self.cells
+        cells, self.cells = self._keys.intern(eras << 32 | deltas["item"]), self._keys.count
+        self._cells = grown(self._cells, self.cells)
+        self._previous = grown(self._previous, self.cells)
         self._last = grown(self._last, len(self))
         held = self._cells, self._last, self._previous, known
         _add.run(*held, cells, deltas, self._half_life, *self._rules)
@@ -147,9 +147,11 @@ def _add(
         tally(cells, cell, delta, delta["sign"] * weight, threshold, lowest, gap)
         cells[cell, WEIGHT] += delta["sign"] * weight
         cells[cell, WEIGHT_SQUARED] += delta["sign"] * weight * weight
-        if not cells[cell, VOTES]:
+    # Clear the rounding errors of empty cells. Not sooner: a vote may follow its own undoing.
+    for at in range(len(deltas)):
+        if deltas[at]["sign"] < 0 and not cells[places[at], VOTES]:
             for column in range(cells.shape[1]):
-                cells[cell, column] = 0
+                cells[places[at], column] = 0
 
 
 @Kernel

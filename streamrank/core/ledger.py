@@ -83,6 +83,12 @@ class Ledger:
         forgotten = self.anonymous.forgotten_until == NO_TIME
         return forgotten or bool((self.since(NO_TIME)["time"] == NO_TIME).any())
 
+    def latest_of(self, user: bytes) -> int:
+        """Return the time of a user's latest event, or NO_TIME."""
+        if (slot := self.users.find(user)) < 0:
+            return NO_TIME
+        return int(self._time[self._rows_of(_USER, slot)].max(initial=NO_TIME))
+
     def remove(self, item: int, time: int) -> tuple[Deltas, int]:
         """Retract an item's votes up to a time, or with none all. Return them, and that time."""
         rows = self._rows_of(_ITEM, item)
@@ -92,13 +98,11 @@ class Ledger:
         votes = self._retract(rows[self._time[rows] <= time])
         return joined(votes, self.anonymous.remove(item, time)), time
 
-    def erase(self, user: int, time: int) -> tuple[Deltas, int]:
-        """As `remove`, and forget whose they were. The id stays only if it has later events."""
+    def erase(self, user: int, time: int) -> Deltas:
+        """Retract and return a user's votes up to a time. The id stays only for later events."""
         if user < 0:
-            return joined(), time
+            return joined()
         rows = self._rows_of(_USER, user)
-        if time == NO_TIME:
-            time = int(self._time[rows].max(initial=time))
         keys = self._keys.keys[rows]
         gone = (self._time[rows] <= time) | (keys < 0) & (self._rating[rows] == RETRACT)
         votes, by_pair = self._retract(rows[gone]), rows[gone & (keys >= 0)]
@@ -107,7 +111,7 @@ class Ledger:
         self._time[by_pair], self._partition[by_pair] = NO_TIME, 0
         if gone.all():
             self.users.blank(user)
-        return votes, time
+        return votes
 
     def state(self) -> State:
         rows = self._keys.count

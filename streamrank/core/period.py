@@ -73,7 +73,8 @@ class Period:
         self.count.add(deltas)
         if self._window:
             self._going.add(deltas)
-        if self._coming.size + self._going.size > 2 * len(self._book.ledger) + _SLACK:
+        kept = max(self._coming.size + self._going.size, self.count.tallies.cells)
+        if kept > 2 * len(self._book.ledger) + _SLACK:
             self._sleep()  # Nobody reads it, or votes keep changing. Starting again is cheaper.
 
     def _set_time(self, now: int) -> None:

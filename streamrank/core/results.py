@@ -92,6 +92,7 @@ class Lookup(NamedTuple):
     reason: str | None = None
     """Why it has no row."""
     as_of: str | None = None
+    since: str | None = None
 
     def __repr__(self) -> str:
         return _shown(self)
@@ -146,6 +147,7 @@ class Explanation(NamedTuple):
     """Why it has no rank."""
     weight: float | None = None
     as_of: str | None = None
+    since: str | None = None
 
     def __repr__(self) -> str:
         return _shown(self)

@@ -92,7 +92,8 @@ class Sums:
         total, high, low = (self._values[_TALLY + at] for at in (SUM, SQUARES_HIGH, SQUARES_LOW))
         squares, within = high * 2**SPLIT + low, self._joined(_WITHIN)
         between = (squares * self.n - total * total) / self.n - within
-        noise = 1e-14 * squares  # Equal ratings must give 0, and not a rounding error.
+        # Equal ratings must give 0, and not a rounding error.
+        noise = (1e-10 if self._faded else 1e-14) * squares
         return within / STEPS**2 * (within > noise), between / STEPS**2 * (between > noise)
 
     def _joined(self, column: int) -> float:

@@ -71,6 +71,8 @@ class Tallies:
 
     fewest = 1.0
     """The least N of an item that has a vote."""
+    cells = 0
+    """How many further rows it keeps, until it is cleared."""
 
     def __init__(self, scale: Scale, positive_above: float, levels: int = 0) -> None:
         """With `levels`, it also counts the votes at each of so many evenly spaced ratings."""

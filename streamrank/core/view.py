@@ -97,8 +97,9 @@ class View:
         store, board, prior = self.store, self.board(category), self.prior(category)
         slot = store.items.find(item)
         votes = self.count.tallies.votes(slot) if slot >= 0 else 0
+        times = self.count.as_of, self.count.since
         if reason := board.why_off(slot):
-            return Lookup(None, votes, prior, store.version, None, reason, self.count.as_of)
+            return Lookup(None, votes, prior, store.version, None, reason, *times)
         order = board.order(prior)
         rank, score = order.rank(slot)
         stats = self.count.tallies.one(slot)
@@ -106,7 +107,7 @@ class View:
             [Row(rank, item.decode(), score, votes, float(stats.sum / stats.n))], prior
         )
         percentile = 100 * (order.ranked - rank + 1) / order.ranked
-        return Lookup(rows[0], votes, prior, store.version, percentile, None, self.count.as_of)
+        return Lookup(rows[0], votes, prior, store.version, percentile, None, *times)
 
     def rerank(self, items: Texts, own_prior: bool) -> Page:
         """Order the available ones of these items, in O(their number × its log)."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache
 from statistics import NormalDist
+from typing import NamedTuple
 
 from scipy.stats import beta
 
@@ -17,8 +18,30 @@ def exact(number):
     return Fraction(str(number))
 
 
+class Faded(NamedTuple):
+    """Stands for a rating in a list, under a half-life."""
+
+    rating: Fraction
+    weight: Fraction
+
+
+def fades(ratings):
+    return bool(ratings) and isinstance(ratings[0], Faded)
+
+
+def size(ratings):
+    """N."""
+    return sum(weight for _, weight in ratings) if fades(ratings) else len(ratings)
+
+
+def total(ratings, of=None):
+    if fades(ratings):
+        return sum(weight * (of(rating) if of else rating) for rating, weight in ratings)
+    return sum(map(of, ratings) if of else ratings)
+
+
 def average(numbers):
-    return Fraction(sum(numbers), len(numbers))
+    return Fraction(total(numbers), size(numbers))
 
 
 def pooled(groups):
@@ -26,21 +49,38 @@ def pooled(groups):
 
 
 def squared_deviations(ratings):
-    return sum(rating * rating for rating in ratings) - sum(ratings) ** 2 / len(ratings)
+    return total(ratings, lambda rating: rating * rating) - total(ratings) ** 2 / size(ratings)
+
+
+def typical_weight(ratings):
+    return sum(weight**2 for _, weight in ratings) / size(ratings) if fades(ratings) else 1
+
+
+def freedom(groups):
+    """Return the degrees of freedom within items, and between them."""
+    votes, used = pooled(groups), sum(map(typical_weight, groups))
+    both = size(votes) - used, used - typical_weight(votes)
+    return [free if free > fades(votes) * size(votes) / 10**6 else 0 for free in both]
+
+
+def deviations(groups):
+    """Return the sums of squared deviations within items, and between them."""
+    votes, inside = pooled(groups), sum(map(squared_deviations, groups))
+    least = total(votes, lambda rating: rating * rating) / 10**10 if fades(votes) else 0
+    return [part if part > least else 0 for part in (inside, squared_deviations(votes) - inside)]
 
 
 def within(groups):
-    return sum(map(squared_deviations, groups)) / (len(pooled(groups)) - len(groups))
+    return deviations(groups)[0] / freedom(groups)[0]
 
 
 def fitted(groups):
     """Return within / between, or None while there is no such thing."""
-    n, items = len(pooled(groups)), len(groups)
-    if items < 2 or n == items or not (inside := within(groups)):
+    if not all(free := freedom(groups)) or not (inside := within(groups)):
         return None
-    across = sum(sum(g) ** 2 / len(g) for g in groups) - sum(pooled(groups)) ** 2 / n
-    between = (across - (items - 1) * inside) / (n - Fraction(sum(len(g) ** 2 for g in groups), n))
-    return min(inside / between, n) if between > 0 else None
+    n, excess = size(pooled(groups)), deviations(groups)[1] - free[1] * inside
+    between = excess / (n - Fraction(sum(size(g) ** 2 for g in groups), n))
+    return min(inside / between, len(pooled(groups))) if between > 0 else None
 
 
 def wilson(k, n, q):
@@ -95,7 +135,7 @@ class Formulas:
         """Return the prior of these items' ratings, or of a category of them, as in JSON."""
         self.weight = self._weight(groups)
         category = category if self.category_prior == "own" else ()
-        votes = len(pooled(category))
+        votes = size(pooled(category))
         trust = votes / (votes + self.weight) if votes else 0
         self.variance = None
         if self.method == "dirichlet":
@@ -111,7 +151,7 @@ class Formulas:
         return {name: float(value) for name, value in prior.items() if value is not None}
 
     def score(self, own):
-        n, total = len(own), sum(own)
+        n = size(own)
         match self.method:
             case "wilson":
                 return wilson(self._positive(own), n, (1 - (self.confidence or 0.95)) / 2)
@@ -119,10 +159,10 @@ class Formulas:
                 p = self._positive(own) / n if n else 0.5
                 return p - (p - 0.5) * 2 ** -math.log10(n + 1)
             case "mean":
-                return total / n if n else self.mean
+                return average(own) if n else self.mean
             case "curve":
                 share, rest = self.curve(n), self.mean if self.target is None else self.target
-                return share * total / n + (1 - share) * rest if n else rest
+                return share * average(own) + (1 - share) * rest if n else rest
             case _ if not n + self.weight:
                 return self.mean
             case "bayes":
@@ -139,8 +179,8 @@ class Formulas:
     def bounds(self, own):
         tails = (1 - self.interval) / 2, (1 + self.interval) / 2
         if self.by_share:
-            return [wilson(self._positive(own), len(own), q) for q in tails]
-        if not len(own) + self.weight:
+            return [wilson(self._positive(own), size(own), q) for q in tails]
+        if not size(own) + self.weight:
             return self.ends
         if self.method == "dirichlet":
             return [self._clipped(self._dirichlet(own, q)) for q in tails]
@@ -149,7 +189,7 @@ class Formulas:
     def _weight(self, groups):
         if not isinstance(self.prior_weight, str):
             return exact(self.prior_weight)
-        mean_count = Fraction(sum(map(len, groups)), len(groups) or 1)
+        mean_count = Fraction(sum(map(size, groups)), len(groups) or 1)
         if self.prior_weight == "fitted":
             return Fraction(fitted(groups) or mean_count)
         return exact(self.damping) * mean_count
@@ -160,28 +200,26 @@ class Formulas:
         return average([*map(average, groups)] if self.prior_mean == "items" else pooled(groups))
 
     def _variance(self, groups):
-        ratings = pooled(groups)
-        if len(ratings) > len(groups):
-            return within(groups)
-        if len(ratings) > 1:
-            return squared_deviations(ratings) / (len(ratings) - 1)
+        for at, free in enumerate(freedom(groups)):
+            if free:
+                return deviations(groups)[at] / free
         return (self.high - self.low) ** 2 / 12
 
     def _positive(self, own):
         above = self.middle if self.positive_above is None else exact(self.positive_above)
-        return sum(rating > above for rating in own)
+        return total(own, lambda rating: rating > above)
 
     def _clipped(self, value):
         return min(max(value, self.ends[0]), self.ends[1])
 
     def _bayes(self, own):
-        return (sum(own) + self.weight * self.mean) / (len(own) + self.weight)
+        return (total(own) + self.weight * self.mean) / (size(own) + self.weight)
 
     def _posterior(self, own, q):
         if self.binary:
-            up = self.weight * self.mean + sum(own)
-            return beta_quantile(up, self.weight + len(own) - up, q)
-        deviation = math.sqrt(self.variance / (len(own) + self.weight))
+            up = self.weight * self.mean + total(own)
+            return beta_quantile(up, self.weight + size(own) - up, q)
+        deviation = math.sqrt(self.variance / (size(own) + self.weight))
         return self._clipped(self._bayes(own) + normal(q) * deviation)
 
     def _levels(self):
@@ -193,10 +231,13 @@ class Formulas:
 
     def _counts(self, ratings):
         """Return the number of votes by worth."""
+        by_rating = Counter(() if fades(ratings) else ratings)
+        for rating, weight in ratings if fades(ratings) else ():
+            by_rating[rating] += weight
         if not self.level_values:
-            return Counter(ratings)
+            return by_rating
         counts, levels = Counter(), self._levels()
-        for rating, votes in Counter(ratings).items():
+        for rating, votes in by_rating.items():
             below, rest = divmod((rating - self.low) / (self.high - self.low) * len(levels[1:]), 1)
             counts[levels[below]] += votes * (1 - rest)
             if rest:
@@ -210,11 +251,11 @@ class Formulas:
             return {value: Fraction(n, len(levels)) for value, n in Counter(levels).items()}
         for ratings, part in (pooled(groups), 1 - trust), (pooled(category), trust):
             for value, votes in self._counts(ratings).items():
-                shares[value] += part * Fraction(votes, len(ratings))
+                shares[value] += part * Fraction(votes, size(ratings))
         return shares or {average(levels): 1}
 
     def _dirichlet(self, own, q):
-        counts, votes = self._counts(own), len(own) + self.weight
+        counts, votes = self._counts(own), size(own) + self.weight
         counts.update({value: self.weight * share for value, share in self.shares.items()})
         mean, variance = moments({value: count / votes for value, count in counts.items()})
         return mean + normal(q) * math.sqrt(variance / (votes + 1))

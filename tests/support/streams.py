@@ -10,7 +10,7 @@ from streamrank.decode.validate import validate
 from streamrank.scale import Scale
 from streamrank.settings import Fields
 from streamrank_consumers.batch import Batch, Lines
-from tests.support.recount import Event, Listing
+from tests.support.recount import Event, Listing, Ruling
 
 CATEGORIES = "books", "films", "música"
 
@@ -30,6 +30,33 @@ def stream(rng, size, ratings, items=30, users=8, partitions=1):
             event = event._replace(rating=None, item=None if vote_id else item)
         events.append(rng.choice(events) if events and rng.random() < 0.05 else event)
     return events
+
+
+def moderated(rng, events, times):
+    """Spread a stream over these times, and put rulings of every kind into it."""
+    mixed = []
+    for event in events:
+        mixed.append(event._replace(time=rng.choice(times)))
+        if rng.random() < 0.15 and event.item:
+            mixed.append(some_ruling(rng, event.item, event.user or "nobody", times))
+    return mixed
+
+
+def some_ruling(rng, item, user, times):
+    time, partition = rng.choice(times), rng.randrange(2)
+    early = min(time, rng.choice(times))  # Or few votes would be left.
+    start, end = sorted(rng.sample(times, 2))
+    span = rng.choice([(start, end + 1), (start, None), (None, end)])
+    return rng.choice(
+        [
+            Ruling("erase_user", None, user, early),
+            Ruling("remove_item", item, None, early),
+            Ruling("hide_item", item, None, time, partition=partition),
+            Ruling("restore_item", item, None, rng.choice([time, None])),
+            Ruling("exclude_votes", item, None, rng.choice([time, time, None]), *span),
+            Ruling("include_votes", item, None, time, *rng.choice([span, ()]), partition=partition),
+        ]
+    )
 
 
 def some_categories(rng):
@@ -53,7 +80,10 @@ def relist(rng, ranker, items):
 
 def cast(ranker, event):
     """Apply an event through the one-vote calls."""
-    if event.rating is None:
+    if isinstance(event, Ruling):
+        given = event._asdict() | {"op": None, "partition": None}
+        getattr(ranker, event.op)(**{name: v for name, v in given.items() if v is not None})
+    elif event.rating is None:
         ranker.retract(event.item, event.user, event.time, event.vote_id)
     else:
         ranker.vote(event.item, event.rating, event.user, event.time, event.vote_id, event.category)
@@ -62,7 +92,7 @@ def cast(ranker, event):
 def message(event):
     fields = event._asdict() | {
         "partition": None,
-        "op": "retract" if event.rating is None else None,
+        "op": getattr(event, "op", "retract" if event.rating is None else None),
     }
     return json.dumps({name: value for name, value in fields.items() if value is not None}).encode()
 
@@ -77,13 +107,14 @@ def records_of(messages):
 class Decoder:
     """The production decoder, for batches of messages."""
 
-    def __init__(self, scale="1:5", **fields):
-        self.notices = []
+    def __init__(self, scale="1:5", moderation=False, **fields):
+        self.notices, self.moderation = [], moderation
         self.mapping = Mapping(event_names(Fields(**fields)), "votes", self.notices.append)
         self.scale = Scale.parse(scale)
 
     def __call__(self, messages, **details):
-        return validate(self.mapping.apply(Batch(records_of(messages), str, **details)), self.scale)
+        found = self.mapping.apply(Batch(records_of(messages), str, **details))
+        return validate(found, self.scale, moderation=self.moderation)
 
     def events(self, events):
         partitions = np.array([event.partition for event in events], np.int32)
