@@ -35,7 +35,7 @@ def _add_command(op: str, summary: str) -> None:
         from streamrank.cli.client import Client
         from streamrank.cli.tables import counted
 
-        times = {name: rest.pop(name) for name in ("votes_from", "votes_until") if name in rest}
+        times = {name: each for name, each in rest.items() if name.startswith("votes_")}
         rest = options.configured(rest)
         client = Client(rest["url"], rest["moderation_token"])
         if not client.moderate([{"op": op, subject: each, **times} for each in ids])["visible"]:

@@ -58,7 +58,7 @@ class Folder:
         letters: DeadLetters | None = None,
         vouched: bool = False,
     ) -> None:
-        """It is silent without `letters`. A log that is `vouched` for may mix votes and moderation."""
+        """It is silent without `letters`. A `vouched` log may mix votes and moderation."""
         self._vouched = vouched
         self.ranker, self.origin, self.progress = ranker, origin, progress
         self._letters, self._cut_off = letters, anonymous_cut_off(origin.history)

@@ -77,7 +77,8 @@ class Live:
         if self.moderating is None:
             raise SettingError(UNMODERATED)
         # An erasure is dated by the votes that it must cover.
-        if not (await self.pipeline.catch_up(_LONGEST_WAIT) or self.pipeline.stopped):
+        posted = self.posting.ends if self.posting else {}
+        if not (await self.pipeline.catch_up(posted, _LONGEST_WAIT) or self.pipeline.stopped):
             raise SourceError("the board is catching up; nothing was written, so try again")
         return await self._write(self.moderating, events, wait)
 

@@ -69,12 +69,17 @@ class Pipeline:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._moved.wait(), 1)
 
-    async def catch_up(self, seconds: float) -> bool:
-        """Wait until the board holds what the log is known to now, and tell whether it does."""
+    async def catch_up(self, offsets: Mapping[tuple[str, int], int], seconds: float) -> bool:
+        """Wait until the board holds these offsets and all that the log is known to by now."""
         goal = _records_before(self._position()) + self._lag()
-        return await self._until(
-            lambda: not self._lag() or _records_before(self._position()) >= goal, seconds
-        )
+
+        def done() -> bool:
+            position = self._position()
+            return position.reaches(offsets) and (
+                not self._lag() or _records_before(position) >= goal
+            )
+
+        return await self._until(done, seconds)
 
     def status(self) -> Standing:
         position = (progress := self._folder.progress).position or Position()

@@ -43,6 +43,8 @@ class Writing(ABC):
         self._checker = ThreadPoolExecutor(1)
         self.error: str | None = None
         """Why the last write failed, if it did."""
+        self.ends: dict[tuple[str, int], int] = {}
+        """The offsets after all that has been written."""
 
     async def post(self, body: bytes) -> tuple[int, int, dict[tuple[str, int], int]]:
         """Return how many events are now durable, how many were ignored, and their end offsets."""
@@ -69,6 +71,7 @@ class Writing(ABC):
             self.error = str(error)
             raise
         self.error = None
+        self.ends = self.ends | dict(offsets)
         return len(records), ignored, dict(offsets)
 
     @abstractmethod
