@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from streamrank.core.events import NO_TIME, Events
+from streamrank.core.events import NO_TIME, RETRACT, Events
 from streamrank.decode.times import time_of
 from streamrank.errors import EventError, SettingError
 from streamrank.logs import (
@@ -14,9 +14,11 @@ from streamrank.logs import (
     read_events,
     read_totals,
 )
+from streamrank.moderation import is_moderation
 from streamrank.ranker import Ranker
 from streamrank.replay import replay
-from streamrank.settings import Fields, Inputs, TotalFields
+from streamrank.settings import Fields, Inputs, Ranking, TotalFields
+from streamrank.timeline import Timeline
 from streamrank.until import Until
 
 
@@ -27,20 +29,26 @@ def load(
     until: Until | None = None,
     **ranking: Any,
 ) -> Ranker:
-    """Rank `paths`, which are logs of votes or, with no seed, may be tables of totals."""
+    """Rank `paths`, which are logs of votes or, with no seed, may be tables of totals.
+
+    The clock stands at `until`, or else at the latest event's time.
+    """
     if inputs.totals.cut_off and not inputs.totals.seed:
         raise SettingError("--cut-off needs --seed")
     log, tables = _opened(paths, inputs, reading)
     if tables and until:
         raise SettingError("--until needs a log of votes, and not a table of totals")
+    if tables and Ranking(**ranking).is_timed:
+        raise SettingError("--window and --half-life need a log of votes: totals have no times")
     stream = log or tables
     assert stream
-    ranker = Ranker(stream.scale, **ranking)
+    ranker = Ranker(stream.scale, clock=(until or Until()).clock, **ranking)
     _prepare(ranker, inputs, reading)
     for totals in tables or ():
         ranker.fold_totals(totals)
     if log:
-        events = until.cut(log) if until else log
+        events: Iterable[Events] = _dated(log) if ranker.settings.is_timed else log
+        events = until.cut(events) if until else events
         replay(events if cut_off_of(inputs.totals) == NO_TIME else _timed(events), ranker)
     return ranker
 
@@ -77,9 +85,20 @@ def cut_off_of(totals: TotalFields) -> int:
         raise SettingError(f"cut_off: {error}") from None
 
 
-def _timed(log: Iterable[Events]) -> Iterator[Events]:
+def _dated(log: Iterable[Events]) -> Iterator[Events]:
     for events in log:
-        if (events.time == NO_TIME).any():
+        if (untimed := (events.time == NO_TIME) & (events.rating != RETRACT)).any():
+            raise SettingError(
+                f"a vote on {events.item.text(int(untimed.argmax()))!r} has no time, which "
+                "--window and --half-life need of every vote; name the times with --time"
+            )
+        yield events
+
+
+def _timed(log: Iterable[Events]) -> Iterator[Events]:
+    timeline = Timeline()
+    for events in log:
+        if ((timeline.known(events) == NO_TIME) & ~is_moderation(events)).any():
             raise SettingError(
                 "the log has a vote with no time, which the seed may or may not hold; name the "
                 "times with --time, or pass --cut-off none if the seed holds none of the log"

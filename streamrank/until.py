@@ -1,16 +1,26 @@
 """Where a replay stops: at a time, or at an event's number."""
 
 import logging
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Any, Self
+from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from streamrank.core.arrays import Int64s
-from streamrank.core.events import NO_TIME, Events
-from streamrank.decode.times import time_of
+from streamrank.clock import LATEST
+from streamrank.core.events import NO_TIME, Events, iso
+from streamrank.decode.times import DAY, time_of
+from streamrank.decode.values import NUMBERS
 from streamrank.errors import EventError, SettingError
+from streamrank.timeline import Timeline
+
+_TIME_OF_DAY = re.compile(r"\d:\d\d|\dT\d|\d ?[ap]m", re.IGNORECASE)
+_NEEDS_NO_ZONE = re.compile(
+    rf"^[+-]?\d+([.,]\d+)?$|({_TIME_OF_DAY.pattern}).*(z|utc|gmt|[+-]\d[\d:]*)$", re.IGNORECASE
+)
 
 log = logging.getLogger("streamrank")
 
@@ -25,17 +35,22 @@ class Until:
     """From 1. A record that is rejected or ignored is no event."""
 
     @classmethod
-    def parse(cls, text: str) -> Self:
+    def parse(cls, text: str, zone: str = "UTC") -> Self:
         """Read `TIME` or `event:N`.
 
         >>> Until.parse("event:12"), Until.parse("1970-01-01T00:00:01")
         (Until(time=None, event=12), Until(time=1000000000, event=None))
         """
         if (number := text.removeprefix("event:")) == text:
-            return cls(time=moment(text, "until"))
+            return cls(time=end_of(text, "until", zone))
         if not number.isdecimal() or len(number) > 18:
             raise SettingError(f"until: event: needs a whole number, not {number!r}")
         return cls(event=int(number))
+
+    @property
+    def clock(self) -> str:
+        """What time it is on a board that stops here."""
+        return LATEST if self.time is None else iso(self.time)
 
     def check_after(self, cut_off: int) -> None:
         """Refuse to look back into a seed, whose totals cannot be taken apart."""
@@ -46,11 +61,11 @@ class Until:
 
     def cut(self, parts: Iterable[Events]) -> Iterator[Events]:
         """Yield the events that count. All are read, so the stop never hides a faulty log."""
-        seen = kept = 0
+        seen, kept, timeline = 0, 0, Timeline()
         for events in parts:
             keep = np.ones(events.size, np.bool_)
             if self.time is not None:
-                keep = times_of(events) <= self.time
+                keep = timeline.of(events) <= self.time
             if self.event is not None:
                 keep[max(self.event - seen, 0) :] = False
             seen, kept = seen + events.size, kept + int(keep.sum())
@@ -72,15 +87,22 @@ def moment(given: Any, name: str) -> int:
     return time
 
 
-def times_of(events: Events) -> Int64s:
-    """Return the times of events that each must have one."""
-    if (untimed := events.time == NO_TIME).any():
-        item = events.item.text(int(untimed.argmax()))
-        raise SettingError(
-            f"an event{f' of {item!r}' if item else ''} has no time, so it is neither before nor "
-            "after a time; name the times with --time, or go by an event's number or an offset"
-        )
-    return events.time
+def end_of(given: Any, name: str, zone: str, *, first: bool = False) -> int:
+    """Return the last moment of a range, or its `first`, as people mean it.
+
+    A time with no offset is on the clocks of `zone`, and a date alone is that whole day.
+
+    >>> from streamrank.core.events import iso
+    >>> [iso(end_of("2024-01-31", "until", "Europe/Paris", first=each)) for each in (True, False)]
+    ['2024-01-30T23:00:00Z', '2024-01-31T22:59:59.999999999Z']
+    """
+    time, text = moment(given, name), str(given).strip()
+    if isinstance(given, NUMBERS) or _NEEDS_NO_ZONE.search(text):
+        return time
+    whole_day = not (first or _TIME_OF_DAY.search(text))
+    seconds, fraction = divmod(time + DAY * whole_day, 10**9)
+    local = datetime.fromtimestamp(seconds, UTC).replace(tzinfo=ZoneInfo(zone))
+    return int(local.timestamp()) * 10**9 + fraction - whole_day
 
 
 def _shown(time: int) -> str:

@@ -15,7 +15,7 @@ _USUAL: list[dict[str, Any]] = [
     {"damping": 0.75},
     *({"method": name} for name in METHODS if name not in ("bayes", "curve")),
 ]
-_NO_BEARING = "interval", "category_prior", "hold_prior", "refresh"
+_NO_BEARING = "interval", "category_prior", "hold_prior", "refresh", "keep_anonymous"
 
 
 def candidates(own: dict[str, Any]) -> dict[str, Ranking]:

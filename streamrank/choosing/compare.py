@@ -47,9 +47,10 @@ def compare(
     bayes = credible or ranker.under(**settings)
     page = bayes.page(top, 0, category)
 
+    counts_ups = ranker.scale.binary and not ranker.settings.half_life  # A faded mean hides them.
     rows: list[dict[str, Any]] = [
         _item(row)
-        | ({"positive": round((row.mean or 0) * row.votes)} if ranker.scale.binary else {})
+        | ({"positive": round((row.mean or 0) * row.votes)} if counts_ups else {})
         | {"bayes": row.score, "low": row.low, "high": row.high}
         | {"methods": {name: _place(places[name][at]) for name in places}}
         for at, row in enumerate(_rows(bayes, items, top, category))
@@ -92,7 +93,8 @@ def _rows(ranker: Ranker, items: list[str], top: int, category: str | None) -> l
 
 
 def _item(row: Row) -> dict[str, Any]:
-    return {"item": row.item, "name": row.name, "votes": row.votes, "mean": row.mean}
+    faded = {} if row.weight is None else {"weight": row.weight}
+    return {"item": row.item, "name": row.name, "votes": row.votes, **faded, "mean": row.mean}
 
 
 def _place(row: Row) -> dict[str, Any]:

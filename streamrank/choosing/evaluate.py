@@ -1,6 +1,7 @@
 """How well each candidate, trained on the earlier part of a log, foretells the rest.
 
-All are judged on the same items: those with a trained vote and two or more held-out ones.
+All are judged on the same items: those with a trained vote and two or more held-out ones,
+unless they are hidden.
 A margin is half the width of a 95% confidence interval.
 """
 
@@ -69,6 +70,8 @@ class _Trial:
         self._store, self._top, self.chance = parts.trained, top, chance
         self._sums = Sums(self._store.all_time.sums.rows[0])
         judged = (self._store.all_time.tallies.of(None).n > 0) & (parts.held_out.n >= 2)
+        if (hidden := self._store.unavailable) is not None:
+            judged &= ~hidden[: len(judged)]
         self._slots = np.flatnonzero(judged).astype(np.int32)
         self.items = len(self._slots)
         if self.items < 2:

@@ -11,6 +11,7 @@ from streamrank.core.scoring import Scoring, store_for
 from streamrank.core.store import Store
 from streamrank.core.tallies import Stats
 from streamrank.errors import SettingError
+from streamrank.moderation import is_moderation
 
 
 class Split(NamedTuple):
@@ -26,30 +27,38 @@ class Split(NamedTuple):
 def split(
     log: Iterable[Events], share: float, scoring: Scoring, announce: Callable[[str], None]
 ) -> Split:
-    """Train on the earliest `share` of the events. The whole log is held in memory."""
+    """Train on the earliest `share` of the events. The whole log is held in memory.
+
+    Moderation applies to both sides, whenever it came: a review bomb is nothing to foretell.
+    """
     batches = [events for events in log if events.size]
     if not batches:
         raise SettingError("the log has no votes to evaluate")
-    times = np.concatenate([events.time for events in batches])
+    moderation = [is_moderation(events) for events in batches]
+    splittable = ~np.concatenate(moderation)
+    times = np.concatenate([events.time for events in batches])[splittable]
     if untimed := int(np.count_nonzero(times == NO_TIME)):
         which = "the log has" if untimed == len(times) else "some events have"
         announce(f"{which} no times, so it is split by place in the files; --time names them")
-    early = _earliest(np.arange(len(times)) if untimed else times, round(share * len(times)))
+    early, order = np.zeros_like(splittable), np.arange(len(times)) if untimed else times
+    early[splittable] = _earliest(order, round(share * len(times)))
     masks = np.split(early, np.cumsum([events.size for events in batches[:-1]], dtype=int))
 
     trained, later = (store_for(scoring.scale, [scoring.settings]) for _ in range(2))
+    for store in trained, later:
+        store.book.ledger.anonymous.keep_all = not splittable.all()  # An exclusion needs them.
     for events, mask in zip(batches, masks, strict=True):
         if not mask.all():
             later.apply(events.only(~mask)._replace(category=None))
     later.all_time.settle()
     with_repeats = later.all_time.sums.votes(0)
-    for events, mask in zip(batches, masks, strict=True):
+    for events, mask, both in zip(batches, masks, moderation, strict=True):
+        if (mask | both).any():
+            trained.apply(events.only(mask | both)._replace(category=None))
         if mask.any():
-            earlier = events.only(mask)._replace(category=None)
-            trained.apply(earlier)
             # A trained vote that is sent again or changed is no fresh evidence, and would flatter
             # the methods that trust an item's own votes most.
-            later.apply(_retractions(earlier))
+            later.apply(_retractions(events.only(mask)._replace(category=None)))
     trained.all_time.settle()
     later.all_time.settle()
     if repeats := with_repeats - later.all_time.sums.votes(0):

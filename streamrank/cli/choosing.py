@@ -21,6 +21,7 @@ from streamrank.settings import METHODS, Fields, Ranking, TotalFields
 log = logging.getLogger("streamrank")
 
 _TOTALS = {setting.name for setting in fields(TotalFields)}
+_TIMED = "window", "half_life", "time_zone"
 
 _top = partial(option, "--top", type=click.IntRange(1), metavar="N", default=10)
 _charts = option(
@@ -39,6 +40,7 @@ _charts = option(
 @options.in_category
 @options.output
 @_charts
+@options.until
 @options.skip_bad
 @options.settings_of(Ranking, *options.INPUT_GROUPS)
 def compare(
@@ -56,7 +58,7 @@ def compare(
     _prepare(charts)
     ranker = ranked(files, rest, method="bayes", interval=None)  # Any totals suit these.
     comparison = compare(ranker, names, settings, top, rest["in_category"], log.info)
-    click.echo(render_comparison(comparison, rest["format"]))
+    click.echo(render_comparison(comparison, rest["format"], ranker.settings.as_given()))
     if charts and not comparison["rows"]:
         log.info("no item is on the board, so there are no charts")
     elif charts:
@@ -102,7 +104,12 @@ def evaluate(
     if not 0 < train < 1:  # A range lets NaN through.
         raise SettingError(f"--train must be between 0 and 1, not {train}")
     own = Ranking.picked(rest)
-    Ranking(**own)  # A mistake here need not wait for the files.
+    given = Ranking(**own).as_given()  # A mistake here need not wait for the files.
+    if timed := [f"--{name.replace('_', '-')}" for name in _TIMED if name in given]:
+        raise SettingError(
+            f"evaluate cannot use {' or '.join(timed)}: it weighs all of the earlier votes alike; "
+            "compare shows a board under a window or a half-life"
+        )
     _prepare(charts)
     with progress(files, "Evaluating") as on_read:
         reading = Reading(rest["scale"], rest["skip_bad"], on_read=on_read)
@@ -118,7 +125,7 @@ def evaluate(
 
 
 for _flag in evaluate.params:  # It takes these only to say why it cannot use them.
-    if isinstance(_flag, click.Option) and _flag.name in _TOTALS:
+    if isinstance(_flag, click.Option) and _flag.name in (*_TOTALS, *_TIMED):
         _flag.hidden = True
 
 

@@ -37,7 +37,13 @@ def demo(seconds: float | None, port: int | None, top: int, **rest: Any) -> None
     from streamrank.service.tasks import beside, until_signalled
     from streamrank.web import server
 
-    boards = {"default": Ranking(**rest), "wilson": Ranking("wilson"), "mean": Ranking("mean")}
+    boards = {
+        "default": Ranking(**rest),
+        "wilson": Ranking("wilson"),
+        "mean": Ranking("mean"),
+        "last-minute": Ranking(window="1m"),
+        "trending": Ranking(half_life="30s"),
+    }
 
     async def main() -> None:
         watch, left = Watch(), seconds or (math.inf if sys.stdout.isatty() else 10)
@@ -46,7 +52,8 @@ def demo(seconds: float | None, port: int | None, top: int, **rest: Any) -> None
                 while left > 0:
                     await asyncio.sleep(_REDRAW_SECONDS)
                     if (page := live.board.page(top)).votes:
-                        show(watch.text(page.document(), dict(live.status())))
+                        settings = live.board.settings.as_given()
+                        show(watch.text(page.document(), dict(live.status()), settings))
                         left -= _REDRAW_SECONDS
 
     log.info("ranking simulated café reviews; Ctrl-C stops")

@@ -3,10 +3,13 @@
 import json
 from typing import Any
 
+from streamrank.cli.period import period
 from streamrank.cli.tables import aligned, counted, printable
 
 
-def render_explanation(told: dict[str, Any], form: str) -> str:
+def render_explanation(
+    told: dict[str, Any], form: str, settings: dict[str, Any] | None = None
+) -> str:
     if form == "json":
         return json.dumps(told, indent=2)
     place = f"rank {told['rank']}" if told["rank"] else f"not on the board ({told['reason']})"
@@ -21,11 +24,13 @@ def render_explanation(told: dict[str, Any], form: str) -> str:
         rival, votes = _called(told["next_item"], told.get("next_name")), told["votes_to_next"]
         some = counted(votes, "more top vote") if votes else "No number of top votes"
         lines.append(f"{some} would catch up with {rival}.")
-    return "\n".join(lines)
+    return "\n".join([*lines, *period(told, settings or {})])
 
 
 def _parts(told: dict[str, Any]) -> str:
     prior, own = told["prior"], f"its {counted(told['votes'], 'vote')}"
+    if "weight" in told:
+        own += f", faded to {told['weight']:,.2f}"
     if told["own"] != told["mean"]:
         own += f" (mean {told['mean']:.3f})"
     assumed = "the prior" if told["target"] == prior["mean"] else "the method's starting point"

@@ -96,7 +96,7 @@ skip_bad = option(
 until = option(
     "--until",
     metavar="TIME|event:N",
-    help="Count only the events up to this time, or the first N.",
+    help="Count only the events up to this time, or the first N. A date includes its whole day.",
 )
 kafka = option("--kafka", required=True, metavar="HOST:PORT", help="Brokers, split by commas.")
 url = option("--url", metavar="URL", default=f"http://127.0.0.1:{DEFAULT_PORT}", help="The server.")

@@ -22,6 +22,7 @@ log = logging.getLogger("streamrank")
 @click.argument("file", type=click.Path(path_type=Path))
 @option("--kafka", metavar="HOST:PORT", help="Brokers, split by commas.")
 @option("--topic", multiple=True, metavar="T", help="A topic of votes. Repeatable.")
+@option("--moderation-topic", metavar="T", help="A topic of moderation events, to save with them.")
 @options.scale(default=None)
 @option("--from", metavar=_BOUND, help="Where to begin.  [default: the oldest record]")
 @option("--until", metavar=_BOUND, help="Where to end; by partition, offset:0=120,1=95.")
@@ -41,9 +42,11 @@ def record(file: Path, config: str | None, overwrite: bool, **rest: Any) -> None
     from streamrank.service.record import Bound, record
     from streamrank.settings.config import Config
 
-    first, last = (Bound.parse(rest.pop(name), name) for name in ("from", "until"))
+    ends = {name: rest.pop(name) for name in ("from", "until")}
     settings, given = Config.read(config), options.chosen(rest)
     values = settings.values(given)
+    zone = Ranking.of(values).time_zone
+    first, last = (Bound.parse(text, name, zone) for name, text in ends.items())
     if not (values.get("kafka") and values.get("scale")):
         raise SettingError("record needs --kafka, --topic and --scale, or a --config with them")
     plan = Plan.of(settings, given)

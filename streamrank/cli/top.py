@@ -5,13 +5,16 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from streamrank.cli import options
 from streamrank.cli.options import option
 from streamrank.cli.terminal import screen
+
+if TYPE_CHECKING:
+    from streamrank.cli.served import Served
 
 _REDRAW_SECONDS = 0.5
 _WATCH_TIMEOUT = 5
@@ -30,22 +33,22 @@ log = logging.getLogger("streamrank")
 @options.output
 def top(url: str, watch: bool, top: int, bottom: bool, **rest: Any) -> None:
     """Show the board of a running server."""
-    from streamrank.cli.client import Client
     from streamrank.cli.output import render
+    from streamrank.cli.served import Served
 
-    client = Client(url, rest["read_token"], rest["board"])
+    client = Served(url, rest["read_token"], rest["board"])
     read = partial(client.page, top, rest["in_category"], bottom=bottom)
     if watch:
         client.timeout = _WATCH_TIMEOUT  # A server that hangs must not look live for long.
-        _watch(read, client.status, rest["format"])
+        _watch(read, client, rest["format"])
     else:
         page = read()
-        click.echo(render(page, rest["format"]))
+        click.echo(render(page, rest["format"], client.settings_behind(page)))
         if "stale" in page:
             log.warning("the board is stale: %s", page["stale"])
 
 
-def _watch(page: Callable[[], Any], status: Callable[[], Any], form: str) -> None:
+def _watch(read: Callable[[], Any], client: "Served", form: str) -> None:
     from streamrank.cli.client import UnreachableError
     from streamrank.cli.output import render
     from streamrank.cli.watch import Watch
@@ -54,7 +57,11 @@ def _watch(page: Callable[[], Any], status: Callable[[], Any], form: str) -> Non
     with screen() as show, suppress(KeyboardInterrupt):
         while True:
             try:
-                show(watch.text(page(), status()) if form == "table" else render(page(), form))
+                page = read()
+                if form == "table":
+                    show(watch.text(page, client.status(), client.settings_behind(page)))
+                else:
+                    show(render(page, form))
                 was_reached = True
             except UnreachableError as error:
                 if form == "table":

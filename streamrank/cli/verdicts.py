@@ -5,6 +5,7 @@ from typing import Any
 
 from rich.cells import cell_len, set_cell_size
 
+from streamrank.cli.period import period
 from streamrank.cli.tables import aligned, as_csv, counted, printable
 
 _Document = dict[str, Any]
@@ -19,13 +20,14 @@ def shortened(text: str) -> str:
     return text if cell_len(text) <= _WIDEST else set_cell_size(text, _WIDEST - 1) + "…"
 
 
-def render_comparison(comparison: _Document, form: str) -> str:
+def render_comparison(comparison: _Document, form: str, settings: _Document | None = None) -> str:
     if form == "json":
         return json.dumps(comparison, indent=2)
     if form == "csv":
         return _comparison_csv(comparison)
+    when = period(comparison, settings or {})
     if not comparison["votes"]:
-        return "No votes."
+        return "\n".join(["No votes.", *when])
     prior = comparison["prior"]
     counts = f"{counted(comparison['votes'], 'vote')} on {counted(comparison['items'], 'item')}"
     parts = (
@@ -34,7 +36,7 @@ def render_comparison(comparison: _Document, form: str) -> str:
         f"Score (and rank) under bayes, by the prior's weight\n{_by_weight(comparison)}",
         f"{counts}; prior mean {prior['mean']:.4f}, weight {prior['weight']:.2f}",
     )
-    return "\n\n".join(parts)
+    return "\n".join(["\n\n".join(parts), *when])
 
 
 def render_evaluation(evaluation: _Document, form: str) -> str:
@@ -82,6 +84,8 @@ def _ranks(comparison: _Document) -> str:
         columns["k/N"] = [f"{row['positive']:,}/{row['votes']:,}" for row in rows]
     else:
         columns["votes"] = [f"{row['votes']:,}" for row in rows]
+    if any("weight" in row for row in rows):
+        columns["weight"] = [f"{row['weight']:,.2f}" for row in rows]
     for name in comparison["methods"]:
         columns[name] = [f"{row['methods'][name]['rank']:,}" for row in rows]
     return _by_item(rows, columns)
@@ -113,7 +117,7 @@ def _by_weight(comparison: _Document) -> str:
 
 def _comparison_csv(comparison: _Document) -> str:
     rows = comparison["rows"]
-    optional = "name", "positive", "low", "high"
+    optional = "weight", "name", "positive", "low", "high"
     own = ["item", "votes", "mean"]
     own += [key for key in optional if any(row.get(key) is not None for row in rows)]
     places = [(name, part) for name in comparison["methods"] for part in ("rank", "score")]

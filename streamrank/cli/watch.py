@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from rich.cells import cell_len, set_cell_size
 
 from streamrank.cli.output import rows_table, totals
+from streamrank.cli.period import period
 from streamrank.cli.tables import printable
 from streamrank.core.changes import between
 
@@ -31,13 +32,14 @@ class Watch:
         self._seen: deque[_Sight] = deque()
         self._board = ""
 
-    def text(self, page: _Document, status: _Document) -> str:
+    def text(self, page: _Document, status: _Document, settings: _Document | None = None) -> str:
         ranks = [(row["rank"], row["item"]) for row in page["rows"]]
         now = _Sight(self._clock(), status["events"], ranks)
         then = self._remember(now)
         moves = {item: _mark(before, after) for item, before, after in between(then.ranks, ranks)}
         rows = [_clipped(row) | {"move": moves.get(row["item"], "")} for row in page["rows"]]
-        self._board = f"{rows_table(rows)}\n\n{totals(page)}" if page["votes"] else "No votes."
+        board = f"{rows_table(rows)}\n\n{totals(page)}" if page["votes"] else "No votes."
+        self._board = "\n".join([board, *period(page, settings or {})])
         return f"{self._board}\n{_footer(page, status, _rate(then, now))}"
 
     def unreachable(self, problem: str) -> str:

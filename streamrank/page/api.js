@@ -21,14 +21,15 @@ export const keepToken = (text) => sessionStorage.setItem(TOKEN, text);
 
 export const onBoard = (board, route) => `boards/${encodeURIComponent(board)}/${route}`;
 
-export async function get(path, query = {}) {
+/** Under "no-cache" the browser sends the last ETag, and reuses its copy on a 304. */
+export async function get(path, query = {}, cache = "no-cache") {
   const url = new URL(`v1/${path}`, location);
   url.search = new URLSearchParams(Object.entries(query).filter(([, value]) => value));
   let reply, body;
   try {
     reply = await fetch(url, {
       headers: token() ? { Authorization: `Bearer ${token()}` } : {},
-      cache: "no-cache", // The browser sends the last ETag, and reuses its copy on a 304.
+      cache,
       signal: AbortSignal.timeout(PATIENCE_MS),
     });
     body = await reply.json();

@@ -5,6 +5,7 @@ import { fill, find, list } from "./dom.js";
 import { axis, counted, fixed, percent } from "./format.js";
 import { drawLink } from "./items.js";
 import { gliding, marks, MEMORY_SECONDS } from "./movement.js";
+import { period } from "./period.js";
 
 const USUAL_INTERVAL = 0.95;
 const CAUTIOUS = ["wilson", "quantile", "dirichlet"];
@@ -13,7 +14,9 @@ const section = find("#board");
 const withoutSpread = new Set();
 
 export async function readBoard({ board, category, end, n }, { settings }) {
-  const ask = (interval) => get(onBoard(board, end), { n, category, interval });
+  // An ETag outlasts a tick of the clock, so a kept copy would show an old time.
+  const cache = settings.window || settings.half_life ? "no-store" : undefined;
+  const ask = (interval) => get(onBoard(board, end), { n, category, interval }, cache);
   if (settings.interval || withoutSpread.has(board)) return ask();
   // A board that was seeded with bare totals refuses intervals, and is shown without bars.
   return ask(USUAL_INTERVAL).catch(
@@ -36,7 +39,7 @@ export function drawBoard(choice, about, page) {
     list(body, "row", rows, (row) => row.item, (line, row) => drawRow(line, row, markOf(row), range)),
   );
 
-  const isUnused = !page.votes && !category;
+  const isUnused = !page.votes && !category && !(page.since && page.version);
   find("table", section).hidden = !rows.length;
   find("table", section).classList.toggle("bare", !hasBars);
   section.dataset.end = end;
@@ -45,8 +48,9 @@ export function drawBoard(choice, about, page) {
     from: range && fixed(range.low, range.digits),
     chance: `${percent(about.settings.interval ?? USUAL_INTERVAL)} interval`,
     to: range && fixed(range.high, range.digits),
+    period: period(about.settings, page),
     command: firstVote(about.scale),
-    nothing: rows.length || isUnused ? null : whyEmpty(page),
+    nothing: rows.length || isUnused ? null : whyEmpty(page, category),
     summary: page.votes ? summary(choice, about, page) : null,
   });
 }
@@ -74,10 +78,10 @@ function firstVote(scale) {
   return `curl ${new URL("v1/events", location)} -d '${vote}'`;
 }
 
-const whyEmpty = (page) =>
-  page.votes
-    ? "No item is on this board: each has too few votes, or is unavailable."
-    : "No item in this category has a vote.";
+function whyEmpty({ votes, since }, category) {
+  if (votes) return "No item is on this board: each has too few votes, or is hidden or unavailable.";
+  return `No item${category ? " in this category" : ""} has a vote${since ? " in this window" : ""}.`;
+}
 
 function summary({ category, end }, { method }, { votes, items, prior }) {
   const sentences = [

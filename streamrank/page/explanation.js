@@ -67,9 +67,10 @@ function drawReasons(told, percentile) {
   find("#rival a").href = linkTo({ item: told.next_item ?? "" });
 }
 
-function own({ own, own_share, mean, votes }) {
+function own({ own, own_share, mean, votes, weight }) {
+  const faded = weight === undefined ? "" : ` faded to a weight of ${fixed(weight, 2)},`;
   const value = own === mean ? "with a mean of" : `with a mean of ${fixed(mean, 3)}, counted as`;
-  return `${percent(own_share)} of its score comes from its ${counted(votes, "vote")}, ${value} ${fixed(own, 3)}.`;
+  return `${percent(own_share)} of its score comes from its ${counted(votes, "vote")},${faded} ${value} ${fixed(own, 3)}.`;
 }
 
 function assumed({ method, prior, prior_share, target }) {

@@ -17,14 +17,17 @@ import numpy as np
 from streamrank.core.events import Events
 from streamrank.decode.encode import encoded
 from streamrank.errors import SettingError, StateError
+from streamrank.moderation import is_moderation
 from streamrank.service.decoding import Decoding
 from streamrank.service.plan import Plan
 from streamrank.service.rejects import DeadLetters
-from streamrank.until import moment, times_of
+from streamrank.timeline import Timeline
+from streamrank.until import end_of
 from streamrank_consumers.batch import Batch
 from streamrank_consumers.disk import replacing
 from streamrank_consumers.kafka import reread
 from streamrank_consumers.kafka.span import Offsets, span
+from streamrank_consumers.position import Position
 
 _OFFSET = re.compile(r"(?:(\d{1,9})=)?(\d{1,18})")
 
@@ -36,7 +39,7 @@ class Bound(NamedTuple):
     offsets: Offsets
 
     @classmethod
-    def parse(cls, text: str | None, name: str) -> "Bound":
+    def parse(cls, text: str | None, name: str, zone: str = "UTC") -> "Bound":
         """Read `TIME`, `offset:N` or `offset:PARTITION=N,...`.
 
         >>> Bound.parse("offset:0=120,1=95", "until").offsets
@@ -45,7 +48,7 @@ class Bound(NamedTuple):
         if text is None:
             return cls(None, {})
         if not text.startswith("offset:"):
-            return cls(moment(text, name), {})
+            return cls(end_of(text, name, zone, first=name == "from"), {})
         offsets = {}
         for part in text.removeprefix("offset:").split(","):
             if not (found := _OFFSET.fullmatch(part.strip())):
@@ -66,16 +69,14 @@ async def record(plan: Plan, path: Path, first: Bound, last: Bound, overwrite: b
     assert plan.connection
     _check_order(first, last)
     _check_free(path, overwrite)
-    decoding = Decoding(plan.scale, plan.origin, DeadLetters())
+    decoding, timeline = Decoding(plan.scale, plan.origin, DeadLetters()), Timeline()
     try:
         with TemporaryFile(dir=path.parent) as scratch:
             spool = _Spool(scratch)
-            position = await span(
-                plan.connection, plan.origin.all_topics, first.offsets, last.offsets
-            )
-            async for batch in reread(plan.connection, position, plan.origin.needs):
-                for events in decoding.events(batch):
-                    spool.add(_between(events, first, last))
+            for position in await _ranges(plan, first, last):
+                async for batch in reread(plan.connection, position, plan.origin.needs):
+                    for events in decoding.events(batch):
+                        spool.add(_between(events, first, last, timeline))
             decoding.events(Batch([], str), last=True)  # Wrong field names raise here at last.
             with replacing(path) as file:
                 file.writelines(spool.in_order())
@@ -84,6 +85,15 @@ async def record(plan: Plan, path: Path, first: Bound, last: Bound, overwrite: b
         raise StateError(f"cannot write {path}: {error.strerror or error}") from None
     progress = decoding.progress
     return Recorded(spool.events, progress.rejected, progress.ignored, spool.has_vote_ids)
+
+
+async def _ranges(plan: Plan, first: Bound, last: Bound) -> list[Position]:
+    """Offsets are those of the votes, and say nothing of the moderation topic."""
+    assert plan.connection
+    moderation = plan.origin.moderation_topic
+    votes = [topic for topic in plan.origin.all_topics if topic != moderation]
+    ranges = [await span(plan.connection, votes, first.offsets, last.offsets)]
+    return [*ranges, await span(plan.connection, [moderation], {}, {})] if moderation else ranges
 
 
 class _Spool:
@@ -109,10 +119,15 @@ class _Spool:
                 yield self._file.read(length)
 
 
-def _between(events: Events, first: Bound, last: Bound) -> Events:
-    if first.time is not None:
-        events = events.only(times_of(events) >= first.time)
-    return events if last.time is None else events.only(times_of(events) <= last.time)
+def _between(events: Events, first: Bound, last: Bound, timeline: Timeline) -> Events:
+    if first.time is None and last.time is None:
+        return events
+    times, keep = timeline.of(events), np.ones(events.size, np.bool_)
+    if first.time is not None:  # Earlier moderation still bears on the votes in the range.
+        keep &= (times >= first.time) | is_moderation(events)
+    if last.time is not None:
+        keep &= times <= last.time
+    return events.only(keep)
 
 
 def _check_order(first: Bound, last: Bound) -> None:

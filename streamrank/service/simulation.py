@@ -124,4 +124,6 @@ class Simulation(Town):
 
 
 def _batch(votes: list[Vote]) -> Batch:
-    return Batch(list(map(msgspec.json.encode, votes)), "simulated vote {}".format, topic=TOPIC)
+    now = {"time": time.time_ns()}
+    messages = [msgspec.json.encode(vote | now) for vote in votes]
+    return Batch(messages, "simulated vote {}".format, topic=TOPIC)

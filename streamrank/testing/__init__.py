@@ -3,7 +3,7 @@
 from streamrank.testing.boards import Boards
 from streamrank.testing.consumer import Reject
 from streamrank.testing.replaying import Replay, Step, replay
-from streamrank.testing.script import CHECKPOINT, CRASH, Message
+from streamrank.testing.script import CHECKPOINT, CRASH, Message, Moderation
 from streamrank.testing.streams import duplicated, events_in, shuffled, simulated, with_crashes
 
 __all__ = [
@@ -11,6 +11,7 @@ __all__ = [
     "CRASH",
     "Boards",
     "Message",
+    "Moderation",
     "Reject",
     "Replay",
     "Step",

@@ -1,6 +1,7 @@
 """Boards at one moment, and how they differ from what a test expects."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from math import isclose
 from typing import Any
 
 from streamrank.core.results import Page, Row
@@ -11,6 +12,8 @@ from streamrank.testing.diff import diff, expected_rows
 
 TOLERANCE = 1e-4
 """Lets a score be copied from a printed table."""
+
+_FADING_ERROR = 1e-6  # Faded sums are floats, whose last digits depend on the order of arrival.
 
 
 class Boards:
@@ -55,11 +58,11 @@ class Boards:
         """Describe the first board that differs, with `-` for this side and `+` for the other."""
         if self.boards.keys() != other.boards.keys():
             return [f"- boards {', '.join(self.boards)}", f"+ boards {', '.join(other.boards)}"]
-        for title, ours, theirs in self._pairs(other):
-            lines = []
+        for title, is_faded, ours, theirs in self._pairs(other):
+            lines, error = [], _FADING_ERROR if is_faded else 0
             if ours.rows != theirs.rows:
-                lines = diff(expected_rows(ours.rows), theirs.rows, 0)
-            if _summary(ours) != _summary(theirs):
+                lines = diff(expected_rows(ours.rows), theirs.rows, error)
+            if not _same_totals(ours, theirs, error):
                 lines += [f"- {_summary(ours)}", f"+ {_summary(theirs)}"]
             if lines:
                 return [f"{title} differs:", *lines]
@@ -73,16 +76,28 @@ class Boards:
         items = [repr(row.item) for row in page.rows] + ["..."] * (page.items > len(page.rows))
         return f"<{type(self).__name__} of {page.votes:,} votes: {', '.join(items)}>"
 
-    def _pairs(self, other: "Boards") -> Iterator[tuple[str, Page, Page]]:
-        categories = sorted({*self.board.categories(), *other.board.categories()})
+    def _pairs(self, other: "Boards") -> Iterator[tuple[str, bool, Page, Page]]:
         for name in self.boards:
+            categories = sorted({*self.boards[name].categories(), *other.boards[name].categories()})
             for category in None, *categories:
                 ours, theirs = (_whole(side.boards[name], category) for side in (self, other))
-                yield _title(name, category), ours, theirs
+                yield (
+                    _title(name, category),
+                    bool(self.boards[name].settings.half_life),
+                    ours,
+                    theirs,
+                )
 
 
 def _whole(board: Leaderboard, category: str | None) -> Page:
     return board.page(board.page(0, 0, category).items, 0, category)
+
+
+def _same_totals(ours: Page, theirs: Page, error: float) -> bool:
+    return (ours.votes, ours.items) == (theirs.votes, theirs.items) and all(
+        isclose(a or 0, b or 0, rel_tol=error, abs_tol=error)
+        for a, b in zip(ours.prior, theirs.prior, strict=True)
+    )
 
 
 def _summary(page: Page) -> str:

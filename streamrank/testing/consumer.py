@@ -7,27 +7,37 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
-import msgspec
-
+from streamrank.clock import LATEST
 from streamrank.errors import SettingError
 from streamrank.leaderboard import Leaderboard
 from streamrank.logs import Reading, read_events
 from streamrank.ranker import Ranker
 from streamrank.scale import Scale
 from streamrank.service.folding import Folder
+from streamrank.service.origin import Origin
 from streamrank.service.plan import Plan
 from streamrank.service.rejects import DeadLetters
 from streamrank.service.run import restore
 from streamrank.service.saver import Saver
 from streamrank.settings import Consuming, Fields, Login
 from streamrank.settings.config import Config
-from streamrank.testing.script import CHECKPOINT, CRASH, TOPIC, File, Marker, Messages, offset_of
+from streamrank.testing.script import (
+    CHECKPOINT,
+    CRASH,
+    MODERATION,
+    TOPIC,
+    File,
+    Marker,
+    Messages,
+    offset_of,
+)
 from streamrank_consumers.batch import Batch
 from streamrank_consumers.kafka import Connection
 
 # A test must never touch the real topic or state, and its boards must not depend on the clock.
 _UNUSED = {each.name for group in (Consuming, Login) for each in fields(group)} | {"hold_prior"}
 _UNUSED -= {"backfill", "skip_bad"}
+_BROKER = "replay.invalid:9092"
 
 
 class Reject(NamedTuple):
@@ -48,6 +58,12 @@ class _Rejects(DeadLetters):
         self._kept += (Reject(batch.where(row), rejects[row]) for row in sorted(rejects))
 
 
+class _FileOrigin(Origin, frozen=True):
+    @property
+    def moderation_log(self) -> str:
+        return TOPIC  # Whoever names a file vouches for it.
+
+
 def plan_of(
     config: str | PathLike[str] | None, settings: Mapping[str, Any], path: str | None
 ) -> Plan:
@@ -64,9 +80,10 @@ def plan_of(
     plan = Plan.of(merged, given)
     registry = {name: each for name, each in keywords.top.items() if name.startswith("registry")}
     # It is never opened. It only names a schema registry, if the test itself gave one.
-    connection = Connection("replay.invalid:9092", **Login.of(registry).keywords())
-    origin = msgspec.structs.replace(plan.origin, topics=(TOPIC,))
-    return replace(plan, origin=origin, connection=connection)
+    connection = Connection(_BROKER, **Login.of(registry).keywords())
+    kind = Origin if path is None else _FileOrigin
+    origin = kind(_BROKER, (TOPIC,), None, plan.origin.fields, plan.origin.history, MODERATION)
+    return replace(plan, origin=origin, connection=connection, keeps_anonymous=True)
 
 
 def _scale_of_log(path: str, values: Mapping[str, Any]) -> Scale:
@@ -78,11 +95,16 @@ def _scale_of_log(path: str, values: Mapping[str, Any]) -> Scale:
     return log.scale
 
 
-def started(plan: Plan) -> tuple[Ranker, dict[str, Leaderboard]]:
+def started(plan: Plan, clock: str = LATEST) -> tuple[Ranker, dict[str, Leaderboard]]:
     """Return a server's ranker and boards before its first record."""
     with TemporaryDirectory(prefix="streamrank-") as state:
-        restored = restore(_keeping(plan, state))
-    return restored.folder.ranker, restored.boards
+        ranker = restore(_keeping(plan, state)).folder.ranker
+    return ranker, _boards(ranker, plan, clock)
+
+
+def _boards(ranker: Ranker, plan: Plan, clock: str) -> dict[str, Leaderboard]:
+    """A server's own go by the wall clock, which a test must not."""
+    return {name: ranker.read_only(settings, clock) for name, settings in plan.boards.items()}
 
 
 class Consumer:
@@ -104,11 +126,13 @@ class Consumer:
                     self.restarts.append(offset_of(self.folder.progress.position))
             self._read_to(log.size)
             self.folder.fold(Batch([], str), last=True)
+        self.boards = _boards(self.folder.ranker, plan, LATEST)
+        for settings in plan.boards.values():
+            self.folder.ranker.check_times(settings)
 
     def _start(self) -> None:
         """Forget everything but what is on disk."""
-        restored = restore(self._plan)
-        self.boards, saved = restored.boards, restored.folder
+        saved = restore(self._plan).folder
         del self.rejected[saved.progress.rejected :]
         self.folder = Folder(saved.ranker, saved.origin, saved.progress, _Rejects(self.rejected))
 

@@ -16,7 +16,7 @@ from streamrank.settings.config import DEFAULT
 from streamrank.testing.boards import Boards
 from streamrank.testing.consumer import Consumer, Reject, plan_of, started
 from streamrank.testing.script import File, Messages
-from streamrank.until import Until, moment
+from streamrank.until import Until, end_of
 
 _MOST_LISTED = 10
 
@@ -78,7 +78,8 @@ class Replay(Boards):
     ) -> Boards:
         """Return the boards as they were, in O(records read).
 
-        Give one of: an event's number, from 1; a record's offset, from 0; or a time.
+        Give one of: an event's number, from 1; a record's offset, from 0; or a time. The clock
+        of a window or a half-life stands at that time, or else at the latest event's.
         """
         if sum(each is not None for each in (event, offset, time)) != 1:
             raise SettingError("give one of event, offset and time")
@@ -89,9 +90,9 @@ class Replay(Boards):
         elif offset is not None:
             stop = _within(offset, "offset", stop - 1) + 1
         else:
-            until = Until(time=moment(time, "time"))
+            until = Until(time=end_of(time, "time", self.board.settings.time_zone))
             self._check_history(until)
-        ranker, boards = started(self._plan)
+        ranker, boards = started(self._plan, until.clock)
         for events in until.cut(self._decoded(stop)):
             ranker.fold(events)
         return Boards(boards)

@@ -25,7 +25,7 @@ from streamrank_consumers.kafka.gather import Gathered
 from streamrank_consumers.position import Place, Position
 from streamrank_consumers.source import Needs
 
-TOPIC = "replay"
+TOPIC, MODERATION = "replay", "moderation"
 
 _BATCH = 16_384
 _PARTITION = whole(0, 999_999)
@@ -53,6 +53,10 @@ class Message:
     timestamp: Any = None
 
 
+class Moderation(Message):
+    """A record on the moderation topic. Every other entry is on the topic of votes."""
+
+
 class _Record(msgspec.Struct, gc=False):
     """A record as the Kafka client has it."""
 
@@ -62,10 +66,11 @@ class _Record(msgspec.Struct, gc=False):
     headers: tuple[tuple[str, bytes | None], ...] = ()
     partition: int = 0
     timestamp: int | None = None
+    topic: str = TOPIC
 
 
 class Messages:
-    """A list of events as a topic. An offset is a place in the list, with no markers counted."""
+    """A list of events as topics. An offset is a place in the list, with no markers counted."""
 
     def __init__(self, script: Iterable[Any], needs: Needs, connection: Connection) -> None:
         if isinstance(script, Mapping | bytes | Message):
@@ -83,11 +88,17 @@ class Messages:
 
     def batches(self, start: int, stop: int) -> Iterator[Batch]:
         for first in range(start, stop, _BATCH):
-            end, gathered = min(first + _BATCH, stop), Gathered(TOPIC, *self._parts)
-            for partition, run in groupby(self._records[first:end], lambda each: each.partition):
-                gathered.add(partition, run, first, end)
-            batch = replace(gathered.batch(position(end)), where=partial(_where, first))
-            yield self._frames.open(batch) if self._frames else batch
+            records = self._records[first : min(first + _BATCH, stop)]
+            for topic, run in groupby(records, lambda each: each.topic):
+                yield self._batch(topic, list(run))
+
+    def _batch(self, topic: str, records: list[_Record]) -> Batch:
+        first, end = records[0].offset, records[-1].offset + 1
+        gathered = Gathered(topic, *self._parts)
+        for partition, run in groupby(records, lambda each: each.partition):
+            gathered.add(partition, run, first, end)
+        batch = replace(gathered.batch(position(end)), where=partial(_where, first))
+        return self._frames.open(batch) if self._frames and topic == TOPIC else batch
 
 
 class File:
@@ -139,7 +150,9 @@ def _record(offset: int, entry: Any) -> _Record:
         headers = tuple((name, _bytes(value)) for name, value in entry.headers.items())
         stamp = None if entry.timestamp is None else moment(entry.timestamp, "timestamp") // 10**6
         partition = _PARTITION("partition", entry.partition)
-        return _Record(offset, _value(entry.value), _bytes(entry.key), headers, partition, stamp)
+        topic = MODERATION if isinstance(entry, Moderation) else TOPIC
+        value, key = _value(entry.value), _bytes(entry.key)
+        return _Record(offset, value, key, headers, partition, stamp, topic)
     except (TypeError, ValueError) as error:
         raise EventError(f"offset {offset} cannot be sent as a message: {error}") from None
 

@@ -58,7 +58,7 @@ WhosePrior = Annotated[
     Meta(title="own or overall", description="A prior made from these items, or the board's."),
 ]
 
-_STATE = {"prior": Prior, "version": int}
+_STATE = {"prior": Prior, "version": int, "as_of": NotRequired[str], "since": NotRequired[str]}
 _STALE = {"stale": NotRequired[str]}
 _PLACED = Row, {"percentile": float}
 _PAGE = Page, _STALE
@@ -201,7 +201,7 @@ def _placed(found: Lookup) -> _Document:
 
 
 def _state(found: Lookup) -> _Document:
-    return {"prior": found.prior.document(), "version": found.version}
+    return {name: value for name, value in found.document().items() if name in _STATE}
 
 
 def _off_the_board(item: str, found: Lookup) -> HTTPException:

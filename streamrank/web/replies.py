@@ -8,6 +8,8 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
+_TIMELESS = {"as_of": None, "since": None}
+
 
 def as_json(document: Any, status: int = 200, headers: Any = None) -> Response:
     return Response(msgspec.json.encode(document), status, headers, "application/json")
@@ -16,15 +18,17 @@ def as_json(document: Any, status: int = 200, headers: Any = None) -> Response:
 class Tagged(Response):
     """A reply that can be sent many times.
 
-    Its ETag is a digest of its body, so it holds across restarts and replicas.
+    Its ETag is a digest of its body, so it holds across restarts and replicas. It leaves out the
+    times that tick while a board stands still, and so it is weak.
     """
 
     def __init__(self, document: Any) -> None:
         self.status_code, self.background = 200, None
         self.body = body = msgspec.json.encode(document)
-        self._tag = f'"{blake2b(body, digest_size=12).hexdigest()}"'
+        lasting = msgspec.json.encode(document | _TIMELESS) if "as_of" in document else body
+        self._tag = f'"{blake2b(lasting, digest_size=12).hexdigest()}"'
         self.raw_headers = [
-            (b"etag", self._tag.encode()),
+            (b"etag", b"W/" + self._tag.encode()),
             (b"cache-control", b"no-cache"),
             (b"content-type", b"application/json"),
             (b"content-length", b"%d" % len(body)),
@@ -33,7 +37,7 @@ class Tagged(Response):
     def unless_held(self, if_none_match: str | None) -> Response:
         if if_none_match is None or not (self._tag in if_none_match or if_none_match == "*"):
             return self
-        return Response(None, 304, {"etag": self._tag, "cache-control": "no-cache"})
+        return Response(None, 304, {"etag": f"W/{self._tag}", "cache-control": "no-cache"})
 
 
 async def body_of(request: Request, most: int) -> bytes:
