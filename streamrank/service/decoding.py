@@ -19,9 +19,16 @@ class _Collector(Ranker):
 class Decoding:
     """One pass over a log. It is silent without `letters`."""
 
-    def __init__(self, scale: Scale, origin: Origin, letters: DeadLetters | None = None) -> None:
+    def __init__(
+        self,
+        scale: Scale,
+        origin: Origin,
+        letters: DeadLetters | None = None,
+        *,
+        vouched: bool = False,
+    ) -> None:
         self._collector = _Collector(scale)
-        self._folder = Folder(self._collector, origin, Progress(), letters)
+        self._folder = Folder(self._collector, origin, Progress(), letters, vouched=vouched)
 
     @property
     def progress(self) -> Progress:

@@ -16,7 +16,7 @@ from streamrank.scale import Scale
 from streamrank.service.folding import Folder
 from streamrank.service.origin import Origin
 from streamrank.service.plan import Plan
-from streamrank.service.rejects import DeadLetters
+from streamrank.service.rejects import DeadLetters, _Letter
 from streamrank.service.run import restore
 from streamrank.service.saver import Saver
 from streamrank.settings import Consuming, Fields, Login
@@ -57,11 +57,8 @@ class _Rejects(DeadLetters):
     def add(self, batch: Batch, rejects: Mapping[int, str]) -> None:
         self._kept += (Reject(batch.where(row), rejects[row]) for row in sorted(rejects))
 
-
-class _FileOrigin(Origin, frozen=True):
-    @property
-    def moderation_log(self) -> str:
-        return TOPIC  # Whoever names a file vouches for it.
+    def letter(self, batch: Batch, row: int, reason: str) -> _Letter:
+        return _Letter(batch.where(row), reason, "")  # A file's row is no message to quote.
 
 
 def plan_of(
@@ -81,8 +78,7 @@ def plan_of(
     registry = {name: each for name, each in keywords.top.items() if name.startswith("registry")}
     # It is never opened. It only names a schema registry, if the test itself gave one.
     connection = Connection(_BROKER, **Login.of(registry).keywords())
-    kind = Origin if path is None else _FileOrigin
-    origin = kind(_BROKER, (TOPIC,), None, plan.origin.fields, plan.origin.history, MODERATION)
+    origin = Origin(_BROKER, (TOPIC,), None, plan.origin.fields, plan.origin.history, MODERATION)
     return replace(plan, origin=origin, connection=connection, keeps_anonymous=True)
 
 
@@ -134,7 +130,8 @@ class Consumer:
         """Forget everything but what is on disk."""
         saved = restore(self._plan).folder
         del self.rejected[saved.progress.rejected :]
-        self.folder = Folder(saved.ranker, saved.origin, saved.progress, _Rejects(self.rejected))
+        letters, vouched = _Rejects(self.rejected), self._log.vouched
+        self.folder = Folder(saved.ranker, saved.origin, saved.progress, letters, vouched=vouched)
 
     def _read_to(self, stop: int) -> None:
         for batch in self._log.batches(offset_of(self.folder.progress.position), stop):

@@ -111,7 +111,7 @@ class Replay(Boards):
                     yield Step(number, changes, page)
 
     def _decoded(self, stop: int) -> Iterator[Events]:
-        decoding = Decoding(self._plan.scale, self._plan.origin)
+        decoding = Decoding(self._plan.scale, self._plan.origin, vouched=self._log.vouched)
         for batch in self._log.batches(0, stop):
             yield from decoding.events(batch)
 

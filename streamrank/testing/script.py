@@ -72,6 +72,8 @@ class _Record(msgspec.Struct, gc=False):
 class Messages:
     """A list of events as topics. An offset is a place in the list, with no markers counted."""
 
+    vouched = False
+
     def __init__(self, script: Iterable[Any], needs: Needs, connection: Connection) -> None:
         if isinstance(script, Mapping | bytes | Message):
             raise EventError("replay takes a file or a list of events; put a single one in a list")
@@ -103,6 +105,8 @@ class Messages:
 
 class File:
     """A log file, read once. It has no markers, so each pass begins at its start."""
+
+    vouched = True  # It may hold moderation among its votes.
 
     def __init__(self, path: str | os.PathLike[str], fields: Fields) -> None:
         self._batches = list(read_file(os.fspath(path), event_names(fields)))
