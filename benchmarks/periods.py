@@ -12,6 +12,7 @@ from streamrank import Ranker
 BATCH = 100_000
 """Votes between two reads. The clock moves with each."""
 READS = 2000
+OPS = "erase_user", "hide_item", "restore_item", "exclude_votes", "include_votes", "remove_item"
 BOARDS = {
     "all time": {},
     "window": {"window": "30m"},
@@ -104,7 +105,7 @@ def moderation(fed, table):
         getattr(ranker, op)(subject, **more)
         ranker.top(10)
 
-    for op in "erase_user hide_item restore_item exclude_votes include_votes remove_item".split():
+    for op in OPS:
         subjects, more = users if op == "erase_user" else items, span if "votes" in op else {}
         first, *later = (took(act, op, subject, more) for subject in subjects)
         show(op, f"{first * 1e3:.2f} ms", f"{median(later) * 1e3:.2f} ms")

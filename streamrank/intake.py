@@ -1,12 +1,13 @@
 """The way into a store: its locks, and a buffer for single votes, since a batch of one is slow."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 
 import numpy as np
 
 from streamrank.core.events import Events, Texts
+from streamrank.core.period import Period
 from streamrank.core.store import Store
 
 _BUFFERED = 4096
@@ -35,6 +36,17 @@ class Intake:
         if self._buffer:
             self._flush()
         return self._seen
+
+    @contextmanager
+    def reading_at(self, period: Period, now: Callable[[], int]) -> Iterator[None]:
+        """As `reading`, with a period moved to the present."""
+        with self.reading():
+            if period.move_to(now()):
+                yield
+                return
+        with self.writing() as store:  # The ledger must stand still too.
+            period.start(now(), store.items.count)
+            yield
 
     @contextmanager
     def writing(self) -> Iterator[Store]:

@@ -1,24 +1,21 @@
 """Every read of a board."""
 
-from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractContextManager
 from functools import partial
 from time import monotonic
 from typing import Any, Self
-
-import numpy as np
 
 from streamrank.clock import clock_of
 from streamrank.core.changes import Update
 from streamrank.core.events import Texts
 from streamrank.core.explain import explain
-from streamrank.core.period import Period
 from streamrank.core.results import Explanation, Lookup, Match, Page, Prior, Row
 from streamrank.core.scoring import Scoring
 from streamrank.core.search import search
 from streamrank.core.view import View
 from streamrank.cursors import Cursors
-from streamrank.decode.columns import as_column, as_list
+from streamrank.decode.arguments import category_of, chance, ids_of, whole
 from streamrank.decode.validate import NO_ITEM
 from streamrank.decode.values import id_of
 from streamrank.errors import EventError, SettingError
@@ -47,7 +44,7 @@ class Leaderboard:
                 period = store.period(settings)
                 if store.book.ledger.anonymous.forgotten_until is not None:
                     store.book.check_kept(period.start_at(now()), "a window or a half-life")
-                count, self._reading = period.count, partial(_at_the_time, intake, period, now)
+                count, self._reading = period.count, partial(intake.reading_at, period, now)
             intake.needs_times |= settings.is_timed or clock is not None
             store.book.ledger.anonymous.keep_all |= settings.is_timed or settings.keep_anonymous
         self._view = View(store, count, scoring)
@@ -105,7 +102,7 @@ class Leaderboard:
         The copy keeps the `category`, `bottom` and `interval` that it began with. A cursor that
         is unknown, has expired, or lies past the rows that a copy holds raises CursorError.
         """
-        n, asked = _whole(n, "n"), (_named(category), bool(bottom), _chance(interval))
+        n, asked = whole(n, "n"), (category_of(category), bool(bottom), chance(interval))
         with self._reading():
             if cursor is None:
                 view = self._settled()
@@ -117,7 +114,7 @@ class Leaderboard:
         self, item: Any, n: int = 5, category: Any = None, *, interval: float | None = None
     ) -> Page:
         """Return `n` rows centred on an item, shifted at an edge; none if it is off the board."""
-        asked = id_of(item, "item"), _whole(n, "n"), _named(category), _chance(interval)
+        asked = id_of(item, "item"), whole(n, "n"), category_of(category), chance(interval)
         with self._reading():
             page = self._settled().around(*asked)
         return _copied(page)
@@ -131,14 +128,14 @@ class Leaderboard:
             text = id_of(text, "the text to search for").decode()
         except EventError as error:
             raise SettingError(str(error)) from None
-        return search(self._view, self._reading, text, _whole(n, "n"))
+        return search(self._view, self._reading, text, whole(n, "n"))
 
     def rerank(self, items: Any, own_prior: bool = True) -> Page:
         """Rank just these items, such as search results, by default under a prior made from them.
 
         One with no votes is returned too, and an unavailable one is not.
         """
-        ids = _ids(items, "rerank")
+        ids = ids_of(items, "rerank")
         if not all(ids):
             raise EventError(NO_ITEM)
         with self._reading():
@@ -151,11 +148,11 @@ class Leaderboard:
     def look_up(self, item: Any, category: Any = None) -> Lookup:
         """Return `get(item)` with its votes, its percentile and the prior, or why it has no row."""
         with self._reading():
-            return self._settled().look_up(id_of(item, "item"), _named(category))
+            return self._settled().look_up(id_of(item, "item"), category_of(category))
 
     def look_up_many(self, items: Any, category: Any = None) -> list[Lookup]:
         """Look up each of these items, in the order given and all at one moment."""
-        ids, category = _ids(items, "look_up_many"), _named(category)
+        ids, category = ids_of(items, "look_up_many"), category_of(category)
         with self._reading():
             view = self._settled()
             return [view.look_up(item, category) for item in ids]
@@ -163,7 +160,7 @@ class Leaderboard:
     def explain(self, item: Any, category: Any = None) -> Explanation | None:
         """Take an item's score apart. Return None if it has no live vote."""
         with self._reading():
-            return explain(self._settled(), id_of(item, "item"), _named(category))
+            return explain(self._settled(), id_of(item, "item"), category_of(category))
 
     def categories(self) -> list[str]:
         """Return the categories that have an item with a live vote, in order."""
@@ -219,18 +216,16 @@ class Leaderboard:
     def _page(self, n: int, offset: int, category: Any, bottom: bool, interval: Any) -> Page:
         # A repeated read takes a microsecond, so the usual arguments are spared these calls.
         if type(n) is not int or type(offset) is not int or n < 0 or offset < 0:
-            n, offset = _whole(n, "n"), _whole(offset, "offset")
+            n, offset = whole(n, "n"), whole(offset, "offset")
         if category is not None or interval is not None:
-            category, interval = _named(category), _chance(interval)
+            category, interval = category_of(category), chance(interval)
         with self._reading():
             return self._settled().page(n, offset, category, bottom, interval)
 
     def _settled(self) -> View:
         view = self._view
         view.count.settle()
-        if (
-            view.store.only_sums and view.has_totals
-        ):  # Another ranker of the same votes may have brought them.
+        if view.store.only_sums and view.has_totals:  # Another board may have brought them.
             view.scoring.check_sums_suffice()
         if (now := monotonic()) >= self._refresh_at:
             self._refresh_at = now + view.scoring.settings.refresh
@@ -238,43 +233,5 @@ class Leaderboard:
         return view
 
 
-@contextmanager
-def _at_the_time(intake: Intake, period: Period, now: Callable[[], int]) -> Iterator[None]:
-    """Hold the store still, with a period moved to the present."""
-    with intake.reading():
-        if period.move_to(now()):
-            yield
-            return
-    with intake.writing() as store:  # The ledger must stand still too.
-        period.start(now(), store.items.count)
-        yield
-
-
 def _copied(page: Page) -> Page:
     return tuple.__new__(Page, (*page[:3], page.rows.copy(), *page[4:]))
-
-
-def _whole(number: Any, name: str) -> int:
-    if isinstance(number, bool) or not isinstance(number, int | np.integer):
-        raise SettingError(f"{name} must be a whole number, not {number!r}")
-    if number < 0:
-        raise SettingError(f"{name} must not be negative; it is {number}")
-    return int(number)
-
-
-def _chance(interval: Any) -> float | None:
-    if interval is None:
-        return None
-    if not (isinstance(interval, float | np.floating) and 1e-9 < float(interval) < 1 - 1e-9):
-        raise SettingError(f"interval must be above 0 and below 1, such as 0.95, not {interval!r}")
-    return float(interval)
-
-
-def _ids(items: Any, taker: str) -> list[bytes]:
-    if isinstance(items, str | bytes):
-        raise EventError(f"{taker} takes a collection of items, not a single one")
-    return [id_of(item, "item") for item in as_list(as_column(items))]
-
-
-def _named(category: Any) -> str | None:
-    return None if category is None else id_of(category, "category").decode().strip()

@@ -115,7 +115,8 @@ def test_an_erasure_spares_a_snapshot_and_no_later_file(restarts, tmp_path):
     ranker.save(late)
     assert b"u1-private" not in late.read_bytes()
     assert means(Ranker.load(late)) == {"A": 5}
-    assert means(ranker := Ranker.load(early)) == {"A": 3}
+    ranker = Ranker.load(early)
+    assert means(ranker) == {"A": 3}
     ranker.erase_user("u1-private")  # As when the log is read on from that snapshot.
     assert means(ranker) == {"A": 5}
 

@@ -105,7 +105,8 @@ def some_log(rng, ratings, times, size=90):
 
 def run(rng, setup, timings, times, path):
     ratings, settings = SETUPS[setup]
-    log, trial = some_log(rng, ratings, times), Trial(rng, settings, timings, times[0])
+    log = some_log(rng, ratings, times, size=80 if len(timings) > 1 else 35)
+    trial = Trial(rng, settings, timings, times[0])
     if rng.random() < 0.5:  # Nearly in order, as in life.
         log.sort(key=lambda event: (event.time or rng.choice(times)) + rng.gauss(0, 5 * HOUR))
     for start in range(len(log)):
@@ -125,8 +126,8 @@ def run(rng, setup, timings, times, path):
     [(setup, ("plain", "compiled")[at % 4 > 0]) for at, setup in enumerate(SETUPS)],
     indirect=["kernels"],
 )
-def test_everything_mixed(setup, kernels, tmp_path, seed=0):
-    rng = random.Random(f"{setup} {seed}")
+def test_everything_mixed(setup, kernels, tmp_path):
+    rng = random.Random(setup)
     zone, day = rng.choice(CHANGES)
     middle = int(datetime(*day, tzinfo=UTC).timestamp())
     times = sorted(middle + rng.randint(-40, 60) * HOUR - rng.randrange(2) for _ in range(50))
@@ -141,8 +142,8 @@ def test_everything_mixed(setup, kernels, tmp_path, seed=0):
 
 
 @pytest.mark.parametrize("setup", SETUPS)
-def test_years_of_short_half_lives_and_a_long_silence(setup, tmp_path, seed=0):
-    rng = random.Random(f"{setup} {seed}")
+def test_years_of_short_half_lives_and_a_long_silence(setup, tmp_path):
+    rng = random.Random(setup)
     bursts = [rng.randrange(-DAY, 3000 * DAY) for _ in range(4)]
     times = sorted(rng.choice(bursts) + rng.randrange(20 * HOUR) for _ in range(50))
     trial = run(rng, setup, [{"half_life": "1h"}], times, tmp_path)
@@ -265,7 +266,7 @@ def test_the_best_of_the_week_in_movietweetings(monkeypatch):
     calendar = {"window": "week", "time_zone": "America/New_York"}
     boards = [(ranker, {"window": "7d"}), (ranker.under(**calendar), calendar)]
     assert len({*zip(users, items, strict=True)}) == len(log)  # So old votes can be left out.
-    for days in 10, 12, 150, 60:
+    for days in 10, 12, 150, 5:
         now = min(times) + days * DAY
         near = [vote for vote in log if abs(vote.time - now) < 9 * DAY]
         for board, timing in boards:

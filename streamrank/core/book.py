@@ -4,8 +4,6 @@ An erasure or a removal retracts the votes up to its time, and turns any that co
 retractions. An exclusion leaves the ledger alone, so that it can be undone, and holds back deltas.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from streamrank.core.arrays import Bools, Int32s, State
@@ -16,11 +14,8 @@ from streamrank.core.ledger import Ledger
 from streamrank.core.rulings import Moment, Rulings
 from streamrank.errors import SettingError
 
-
-class Recorded(NamedTuple):
-    deltas: Deltas
-    in_seed: Deltas | None = None
-    """What to take from a board that has the seed, because the seed holds it too."""
+Recorded = tuple[Deltas, Deltas | None]
+"""What changes; and what to take from a board that has the seed, because the seed holds it too."""
 
 
 class Book:
@@ -44,7 +39,7 @@ class Book:
         in_seed = None if self._cut_off == NO_TIME else self._in_seed(events, items)
         if self.erasures.latest != NO_TIME or self.rulings.removed:
             events = self._without_the_gone(events, items)
-        return Recorded(self.rulings.sifted(self.ledger.apply(events, items)), in_seed)
+        return self.rulings.sifted(self.ledger.apply(events, items)), in_seed
 
     def since(self, start: int) -> Deltas:
         """Return the votes that count, from a time on, in O(all votes)."""

@@ -19,6 +19,7 @@ NO_TIME = -(2**63)
 
 END_OF_TIME = 2**63 - 1
 
+_BYTE = np.dtype(np.uint8)
 _SPANS = [np.array([0, length], np.int64) for length in range(64)]
 
 
@@ -42,7 +43,7 @@ class Texts(NamedTuple):
 
     @classmethod
     def of(cls, texts: Sequence[bytes]) -> "Texts":
-        data = np.frombuffer(bytearray().join(texts), np.uint8)
+        data = np.frombuffer(bytearray().join(texts), _BYTE)
         if len(texts) == 1 and len(data) < len(_SPANS):  # A read after each vote makes many.
             return tuple.__new__(cls, (data, _SPANS[len(data)]))
         return cls(data, np.array([*accumulate(map(len, texts), initial=0)], np.int64))

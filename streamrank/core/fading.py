@@ -82,7 +82,8 @@ class FadedTallies(Tallies):
             self.gather(np.arange(len(self), dtype=np.int32))
             return None
         if self._factor != before:
-            self.rows[: len(self)] *= (self._factor / before) ** self.powers
+            expect(len(self))
+            _scale.run(self.rows[: len(self)], (self._factor / before) ** self.powers)
         return self._factor / before
 
     def single_votes(self, ratings: list[float]) -> Floats:
@@ -155,6 +156,13 @@ def _add(
 
 
 @Kernel
+def _scale(rows: Floats, factors: Floats) -> None:
+    for item in range(len(rows)):
+        for column in range(len(factors)):
+            rows[item, column] *= factors[column]
+
+
+@Kernel
 def _gather(
     rows: Floats,
     slots: Int32s,
@@ -165,7 +173,16 @@ def _gather(
     newest: int,
     factor: float,
 ) -> None:
-    for item in slots:
+    for at, item in enumerate(slots):
+        if at + 2 * AHEAD < len(slots):
+            prefetch(last, slots[at + 2 * AHEAD])
+            soon = slots[at + AHEAD]
+            prefetch(rows, soon)
+            prefetch(rows, soon + 1)
+            prefetch(cells, last[soon] - 1)
+            prefetch(cells, last[soon])
+            prefetch(keys, last[soon] - 1)
+            prefetch(previous, last[soon] - 1)
         latest, cell = np.int64(-(2**40)), last[item] - 1
         while cell >= 0:
             if cells[cell, VOTES]:

@@ -53,7 +53,8 @@ class Ledger:
         vote_ids = self._vote_ids.intern(events.vote_id) if events.vote_id else _NO_SLOTS
         pairs, keys = np.empty(size, np.int64), np.empty(size, np.int64)
         keyless, latest = _make_keys.run(items, users, vote_ids, events.time, pairs, keys)
-        self.latest = max(self.latest, int(latest))
+        if latest > self.latest:
+            self.latest = int(latest)
 
         old_rows = self._keys.count
         rows = self._keys.intern(keys)

@@ -20,7 +20,7 @@ def rating_prior(
         mean = _mean(settings, sums) if sums.votes else scale.middle
     if category and category.votes:
         mean += (_mean(settings, category) - mean) * category.n / (category.n + weight)
-    return Prior(mean, weight, _variance(scale, sums) if with_variance else None)
+    return tuple.__new__(Prior, (mean, weight, _variance(scale, sums) if with_variance else None))
 
 
 def fixed_level_prior(scale: Scale, settings: Ranking) -> Prior | None:

@@ -86,9 +86,10 @@ class Store:
     def count(self, events: Events, items: Int32s, recorded: Recorded) -> None:
         """End the write of recorded events, in O(1) each."""
         self.version += len(items)
-        self._add(recorded.deltas)
-        if recorded.in_seed is not None:
-            self.all_time.add(recorded.in_seed)
+        deltas, in_seed = recorded
+        self._add(deltas)
+        if in_seed is not None:
+            self.all_time.add(in_seed)
         if events.category:
             self._move(self.categories.name(items, events.category, events.time, events.partition))
 

@@ -41,9 +41,11 @@ class Sums:
     def __init__(self, row: Rows) -> None:
         self.row = row
         self._values: list[Any] = row.tolist()
-        self._faded = is_faded(row)
-        self.items = int(self._values[_ITEMS])
-        self.votes = int(self._values[_TALLY + VOTES])
+        self.items: int = self._values[_ITEMS]
+        self.votes: int = self._values[_TALLY + VOTES]
+        self._faded = isinstance(self.votes, float)
+        if self._faded:
+            self.items, self.votes = int(self.items), int(self.votes)
         self.n: float = self._values[WEIGHT] if self._faded else self.votes
         """The votes' weight."""
 
@@ -119,9 +121,8 @@ class RunningSums:
 
     def take_out(self, slots: Int32s) -> None:
         """Call this before changing the tallies or the categories of these items. O(1) each."""
-        if len(self._tallies) > len(self._out):
-            self._is_out = grown(self._is_out, len(self._tallies))
-            self._out = grown(self._out, len(self._tallies))
+        if (items := len(self._tallies)) > len(self._out):
+            self._is_out, self._out = grown(self._is_out, items), grown(self._out, items)
         self._count = self._run(slots, leaving=True)
 
     def put_back(self) -> Int32s:

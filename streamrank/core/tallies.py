@@ -39,8 +39,9 @@ class Stats:
     def __init__(self, rows: Rows) -> None:
         self.rows = rows
         self._columns: Any = rows.T if rows.ndim > 1 else rows.tolist()
-        self.votes: Floats = self._columns[VOTES] * 1.0
-        self.n: Floats = self._columns[WEIGHT] * 1.0 if is_faded(rows) else self.votes
+        faded = is_faded(rows)
+        self.votes: Floats = self._columns[VOTES] if faded else self._columns[VOTES] * 1.0
+        self.n: Floats = self._columns[WEIGHT] if faded else self.votes
         self.sum: Floats = self._columns[SUM] / float(STEPS)
 
     @property
