@@ -13,7 +13,6 @@ import msgspec
 import numpy as np
 
 from streamrank.core.events import NO_TIME, Events, Texts
-from streamrank.core.ledger import _USER
 from streamrank.decode.encode import encoded
 from streamrank.decode.parsing import UNREADABLE, WHOLE
 from streamrank.decode.validate import Found, validate
@@ -55,7 +54,7 @@ class Moderating(Writing):
         assert event.action is not None
         action, latest = event.action[0], NO_TIME
         if event.user and action.op == "erase_user":
-            latest = self._latest_by(user := event.user.text(0).encode())
+            latest = self._book.ledger.latest_of(user := event.user.text(0).encode())
             if not self._folder.origin.kafka:  # The purge will leave only this.
                 event.action[0] = replace(action, token=self._book.erasures.token(user))
         elif action.op == "remove_item":
@@ -64,12 +63,6 @@ class Moderating(Writing):
             return
         if event.time[0] == NO_TIME:
             event.time[0] = max(time.time_ns(), latest)
-
-    def _latest_by(self, user: bytes) -> int:
-        ledger = self._book.ledger
-        if (slot := ledger.users.find(user)) < 0:
-            return NO_TIME
-        return int(ledger._time[ledger._rows_of(_USER, slot)].max(initial=NO_TIME))
 
     def _latest_on(self, item: Texts) -> int:
         ledger, slot = self._book.ledger, self._folder.slots_of(item).item()
