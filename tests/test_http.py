@@ -28,7 +28,7 @@ def vote(item, rating, **more):
 
 @pytest.fixture
 def server():
-    with running("serve", "--scale=1:5") as server:
+    with running("serve", "--scale=1:5", "--moderation-token=keeper") as server:
         yield server
 
 
