@@ -87,10 +87,13 @@ def test_every_way_in_shares_one_compiled_form_of_each_kernel():
     )
     ranker.erase_user("a")
     ranker.exclude_votes("A", votes_from=1)
-    faded = Ranker((1, 5), half_life="1d", window="day")
+    now = 0
+    faded = Ranker((1, 5), half_life="1d", window="day", clock=lambda: now)
     faded.vote("A", 5, category="c")
+    faded.top()
+    now = 1
     faded.vote_many(["A", "B"], [4, 5], users=["a", "b"])
     assert faded.top()[0].item == faded.explain("B").item == faded.rerank(["B"]).rows[0].item
     forms = {kernel.source: len(kernel.run.signatures) for kernel in jit._kernels}
     assert forms.pop(sums._shift.source) == 2  # For integers, and for faded votes.
-    assert set(forms.values()) == {1}
+    assert {source.__name__: count for source, count in forms.items() if count > 1} == {}
