@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from streamrank.checkpoint import latest_checkpoint, read_checkpoint, write_checkpoint
-from streamrank.core.arrays import State
+from streamrank.core.arrays import Int32s, State
 from streamrank.core.book import Book
 from streamrank.core.events import NO_TIME, RETRACT, Catalogue, Events, Texts, Totals
 from streamrank.core.scoring import store_for
@@ -90,6 +90,11 @@ class Ranker(Leaderboard):
     def book(self) -> Book:
         """The ledger and its moderation, for the one thread that writes. This is not for users."""
         return self._intake.store.book
+
+    def slots_of(self, items: Texts) -> Int32s:
+        """Return the items' slots in the book, or -1. This is not for users."""
+        with self._intake.writing() as store:
+            return store.items.find_all(items)
 
     def warm_up(self) -> None:
         """Ready a restored ranker for writes, on the one thread that writes. Reads go on."""

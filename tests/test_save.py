@@ -38,6 +38,12 @@ def with_everything():
     ranker.vote("B", 2, vote_id="o1", time=200)
     ranker.vote("gone", 5)
     ranker.retract("C", user="cy", time=300)
+    for item in "BCDE":
+        ranker.vote_many([item] * 2, [1, 3], ["erased", None], [210, 220])
+    ranker.erase_user("erased", 230)
+    ranker.remove_item("C", 240)
+    ranker.hide_item("D", 240)
+    ranker.exclude_votes("E", 215, 225, time=240)
     ranker.set_catalogue(["old", "gone"], ["Old one", None], ["y", None], [True, False])
     return ranker
 
@@ -49,6 +55,8 @@ def later_answers(ranker):
     ranker.vote("B", 1, user="bén", time=150, category="z")
     ranker.vote("C", 5, user="cy", time=250)
     ranker.vote("new", 4, vote_id="o1", time=400, category="y")
+    ranker.vote_many(["B", "C", "E"], [5] * 3, ["erased", None, None], [210, 235, 216])
+    ranker.include_votes("E", 218, time=250)
     pages = [ranker.page(category=name) for name in (None, *ranker.categories())]
     return before, pages, ranker.look_up("gone"), ranker.explain("A")
 

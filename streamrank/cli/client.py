@@ -21,7 +21,7 @@ class Client:
 
     def __init__(self, url: str, token: str | None, board: str = "default") -> None:
         self._base = (url if "://" in url else f"http://{url}").partition("/v1/")[0].rstrip("/")
-        self._token = token
+        self._token, self._name = token, board
         self._board = f"boards/{quote(board, safe='')}"
 
     def page(self, n: int, category: str | None, *, bottom: bool = False) -> Any:
@@ -29,6 +29,11 @@ class Client:
 
     def explanation(self, item: str, category: str | None) -> Any:
         return self._get(f"{self._board}/explain", item=item, category=category)
+
+    def settings_behind(self, reply: dict[str, Any]) -> dict[str, Any]:
+        """Only a timed board's are asked for, and each time: a restart may have changed them."""
+        boards = self._get("boards")["boards"] if "as_of" in reply else []
+        return next((each["settings"] for each in boards if each["name"] == self._name), {})
 
     def status(self) -> Any:
         return self._get("status")

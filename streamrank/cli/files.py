@@ -114,15 +114,15 @@ def explain(subject: str, files: tuple[str, ...], url: str, **rest: Any) -> None
 
     It ranks the FILEs as `replay` does. With none, it asks a running server.
     """
+    from streamrank.cli.client import Client
     from streamrank.cli.explanation import render_explanation
-    from streamrank.cli.served import Served
 
     rest = options.configured(rest) if files or rest["config"] else rest
     if not files:
         if rest["until"] is not None:
             raise click.UsageError("--until needs a FILE: a server has only its present board")
         options.refuse_flags(Ranking, "the server's own settings apply; give a FILE to try others")
-        client = Served(url, rest["read_token"], rest["board"])
+        client = Client(url, rest["read_token"], rest["board"])
         document = client.explanation(subject, rest["in_category"])
         settings = client.settings_behind(document)
     elif explanation := (ranker := ranked(files, rest)).explain(subject, rest["in_category"]):

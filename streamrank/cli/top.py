@@ -14,7 +14,7 @@ from streamrank.cli.options import option
 from streamrank.cli.terminal import screen
 
 if TYPE_CHECKING:
-    from streamrank.cli.served import Served
+    from streamrank.cli.client import Client
 
 _REDRAW_SECONDS = 0.5
 _WATCH_TIMEOUT = 5
@@ -33,10 +33,10 @@ log = logging.getLogger("streamrank")
 @options.output
 def top(url: str, watch: bool, top: int, bottom: bool, **rest: Any) -> None:
     """Show the board of a running server."""
+    from streamrank.cli.client import Client
     from streamrank.cli.output import render
-    from streamrank.cli.served import Served
 
-    client = Served(url, rest["read_token"], rest["board"])
+    client = Client(url, rest["read_token"], rest["board"])
     read = partial(client.page, top, rest["in_category"], bottom=bottom)
     if watch:
         client.timeout = _WATCH_TIMEOUT  # A server that hangs must not look live for long.
@@ -48,7 +48,7 @@ def top(url: str, watch: bool, top: int, bottom: bool, **rest: Any) -> None:
             log.warning("the board is stale: %s", page["stale"])
 
 
-def _watch(read: Callable[[], Any], client: "Served", form: str) -> None:
+def _watch(read: Callable[[], Any], client: "Client", form: str) -> None:
     from streamrank.cli.client import UnreachableError
     from streamrank.cli.output import render
     from streamrank.cli.watch import Watch

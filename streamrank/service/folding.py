@@ -9,9 +9,9 @@ from time import monotonic
 import msgspec
 import numpy as np
 
-from streamrank.core.arrays import Int32s, State, detached
+from streamrank.core.arrays import State, detached
 from streamrank.core.book import Book
-from streamrank.core.events import NO_TIME, Events, Texts
+from streamrank.core.events import NO_TIME, Events
 from streamrank.decode.columns import Faults
 from streamrank.decode.mapping import Mapping
 from streamrank.decode.names import event_names, own_names
@@ -100,11 +100,6 @@ class Folder:
     def still(self) -> AbstractContextManager[bool]:
         """Hold off folds, so that another thread may look into the ranker's book."""
         return self._folding
-
-    def slots_of(self, items: Texts) -> Int32s:
-        """Return the items' slots in the book, or -1."""
-        with self.ranker._intake.writing() as store:
-            return store.items.find_all(items)
 
     def dead_letters(self) -> bytes:
         with self._folding:

@@ -65,7 +65,7 @@ class Moderating(Writing):
             event.time[0] = max(time.time_ns(), latest)
 
     def _latest_on(self, item: Texts) -> int:
-        ledger, slot = self._book.ledger, self._folder.slots_of(item).item()
+        ledger, slot = self._book.ledger, self._folder.ranker.slots_of(item).item()
         forgotten = ledger.anonymous.forgotten_until or NO_TIME
         return forgotten if slot < 0 else int(ledger.on(slot)["time"].max(initial=forgotten))
 

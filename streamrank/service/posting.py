@@ -106,7 +106,7 @@ class Posting(Writing):
         """Date new votes just after an erasure or a removal that the clock has yet to pass."""
         book, times = self._folder.ranker.book, np.full(events.size, NO_TIME)
         with self._folder.still():
-            places, removed = book.rulings.removals(self._folder.slots_of(events.item))
+            places, removed = book.rulings.removals(self._folder.ranker.slots_of(events.item))
             times[places] = removed
             if events.user:
                 times = np.maximum(times, book.erasures.times_of(events.user, book.ledger.users))

@@ -24,14 +24,14 @@ _VALUE = re.compile(
 _PLACE = re.compile(r" \(byte \d+\)")
 
 
-class _Letter(msgspec.Struct):
+class Letter(msgspec.Struct):
     position: str
     reason: str
     record: str | None
 
-    def withheld(self) -> "_Letter":
+    def withheld(self) -> "Letter":
         reason = _generic(self.reason)
-        return _Letter(self.position, WITHHELD if re.search("['\"]", reason) else reason, WITHHELD)
+        return Letter(self.position, WITHHELD if re.search("['\"]", reason) else reason, WITHHELD)
 
     def line(self) -> bytes:
         return msgspec.json.encode(self) + b"\n"
@@ -48,12 +48,12 @@ class DeadLetters:
         rows = sorted(rejects)[-KEPT:]
         self._lines += (self.letter(batch, row, rejects[row]).line() for row in rows)
 
-    def letter(self, batch: Batch, row: int, reason: str) -> _Letter:
+    def letter(self, batch: Batch, row: int, reason: str) -> Letter:
         """Return what may be kept or logged of a reject."""
         assert not isinstance(batch.records, Table), "a live log holds messages"
         message = messages_of(batch.records)[row]
         excerpt = None if message is None else message[:_EXCERPT_BYTES].decode(errors="replace")
-        letter = _Letter(batch.where(row), reason, excerpt)
+        letter = Letter(batch.where(row), reason, excerpt)
         if self._erasures:
             start = (message or b"")[: _EXCERPT_BYTES + LONGEST_ID].decode(errors="replace")
             ids = *tokens(start), *tokens(reason)
@@ -63,7 +63,7 @@ class DeadLetters:
 
     def withhold(self, users: Iterable[str]) -> None:
         """Blank the letters that may name these users."""
-        letters = msgspec.json.Decoder(_Letter).decode_lines(self.text())
+        letters = msgspec.json.Decoder(Letter).decode_lines(self.text())
         texts = ["\n".join(spellings(f"{each.reason}\n{each.record}")) for each in letters]
         whole = "\n".join(texts)
         if named := [start for user in users if (start := user[:_TELLING]) in whole]:

@@ -16,7 +16,7 @@ from streamrank.scale import Scale
 from streamrank.service.folding import Folder
 from streamrank.service.origin import Origin
 from streamrank.service.plan import Plan
-from streamrank.service.rejects import DeadLetters, _Letter
+from streamrank.service.rejects import DeadLetters, Letter
 from streamrank.service.run import restore
 from streamrank.service.saver import Saver
 from streamrank.settings import Consuming, Fields, Login
@@ -57,8 +57,8 @@ class _Rejects(DeadLetters):
     def add(self, batch: Batch, rejects: Mapping[int, str]) -> None:
         self._kept += (Reject(batch.where(row), rejects[row]) for row in sorted(rejects))
 
-    def letter(self, batch: Batch, row: int, reason: str) -> _Letter:
-        return _Letter(batch.where(row), reason, "")  # A file's row is no message to quote.
+    def letter(self, batch: Batch, row: int, reason: str) -> Letter:
+        return Letter(batch.where(row), reason, "")  # A file's row is no message to quote.
 
 
 def plan_of(
