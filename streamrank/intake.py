@@ -67,7 +67,7 @@ class Intake:
             self._apply(events)
 
     def _apply(self, events: Events) -> None:
-        if events.action is not None:
+        if events.action is not None or events.figures:
             with self._seen:
                 self.store.apply(events)
             return

@@ -32,8 +32,8 @@ class Leaderboard:
     def __init__(self, intake: Intake, settings: Ranking, clock: Any = None) -> None:
         store, scoring = intake.store, Scoring(intake.store.scale, settings)
         scoring.check_counts_suffice(store.positive_above, store.levels)
-        if store.only_sums and not settings.is_timed:
-            scoring.check_sums_suffice()
+        if not settings.is_timed:
+            scoring.check_totals_suffice(store.lacks)
         self.scale, self.settings = store.scale, settings
         self._intake, self._clock, self._refresh_at = intake, clock, 0.0
         self._cursors = Cursors()
@@ -225,8 +225,8 @@ class Leaderboard:
     def _settled(self) -> View:
         view = self._view
         view.count.settle()
-        if view.store.only_sums and view.has_totals:  # Another board may have brought them.
-            view.scoring.check_sums_suffice()
+        if view.store.lacks and view.has_totals:  # Another board may have brought them.
+            view.scoring.check_totals_suffice(view.store.lacks)
         if (now := monotonic()) >= self._refresh_at:
             self._refresh_at = now + view.scoring.settings.refresh
             view.refresh()

@@ -192,7 +192,8 @@ class Ranker(Leaderboard):
         self, items: Any, *, cut_off: Any = None, categories: Any = None, **totals: Any
     ) -> None:
         """Add totals to these items: `count` with one of `positive`, `sum` and `mean`; `positive`
-        with `negative`; or `levels`, a list with a column for each, the worst first.
+        with `negative`; or `levels`, a list with a column for each, the worst first. `count` and
+        `sum` may have `squares` and `positive` beside them.
 
         If they already hold the votes up to some time, give it as `cut_off`, before any vote.
         """
@@ -221,8 +222,7 @@ class Ranker(Leaderboard):
             )
         with self._intake.writing() as store:
             for totals in parts:
-                if totals.levels is None:
-                    self._view.scoring.check_sums_suffice()
+                self._view.scoring.check_totals_suffice(totals.figures.lacks)
                 store.add_totals(totals, cut_off)
 
     def fold_catalogue(self, catalogue: Catalogue | None) -> None:

@@ -169,7 +169,7 @@ def test_totals_as_people_save_them(text, tmp_path):
         ("item,n,s\nA,1,6", ["--count=n"], "count with one of positive, sum and mean"),
         ("item,a,b,c\nA,1,2,3", ["--levels=a,b,c"], "pass --scale"),
         ("item,a,b,c,d\nA,1,2,3,4", ["--levels=a,b,c,d", "--scale=1:5"], "cannot have 4 levels"),
-        ("item,yea,nay\nA,1,1", [], "for a table of totals use --count"),
+        ("item,yea,nay\nA,1,1", [], "for totals use --count"),
     ],
 )
 def test_bad_totals_are_refused_with_the_cause(text, flags, cause, tmp_path):

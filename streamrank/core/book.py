@@ -23,6 +23,8 @@ class Book:
         self.ledger = Ledger()
         self.erasures = Erasures()
         self.rulings = Rulings()
+        self.is_unused = False
+        """Whether items get their totals from a topic, so that no single vote is known."""
         self._has_events = False
         self._cut_off = NO_TIME
         self._seeded = Ledger()  # The log's events up to the cut-off, which the totals hold too.
@@ -73,6 +75,11 @@ class Book:
 
     def check(self, action: Action, time: int) -> None:
         """Raise SettingError if an action is about votes that cannot be told apart."""
+        if self.is_unused and action.op not in ("hide_item", "restore_item"):
+            raise SettingError(
+                f"{action.op} needs single votes, and this board reads totals; do it where they "
+                "are added up. Only hide_item and restore_item work here"
+            )
         if action.op == "exclude_votes":
             self.check_kept(action.start, "an exclusion")
         elif action.op == "remove_item" and time != NO_TIME:

@@ -38,12 +38,30 @@ class Categories:
 
     def name(self, items: Int32s, texts: Texts, times: Int64s, partitions: Int32s) -> Int32s:
         """Record what events say, in O(1) each. Return the items to `move`."""
-        sets, changed = self._intern(items, texts), np.empty(len(items), np.int32)
+        sets, changed = self.sets_of(items, texts), np.empty(len(items), np.int32)
         return changed[: _name.run(self._named, items, sets, times, partitions, changed)]
+
+    def assign(self, items: Int32s, sets: Int32s) -> Int32s:
+        """Replace what events said, even with no category. Return the items to `move`."""
+        if not self.numbers:
+            return items[:0]
+        self._make_room(items)
+        changed: Int32s = items[self._named["set"][items] != sets]
+        self._named["set"][items] = sets
+        return changed
+
+    def sets_of(self, items: Int32s, texts: Texts) -> Int32s:
+        """Return the set of each text, and make room for the items."""
+        self._make_room(items)
+        known = self._sets.count
+        sets = self._sets.intern(texts) + 1
+        self._learn_sets(known)
+        sets[self._starts[sets] == self._starts[sets + 1]] = 0  # Such as "|", which names none.
+        return sets
 
     def list(self, items: Int32s, texts: Texts | None) -> Int32s:
         """Replace what the catalogue says, in O(all items). Return the items to `move`."""
-        sets = 0 if texts is None else self._intern(items, texts)
+        sets = 0 if texts is None else self.sets_of(items, texts)
         old, self._listed = self._listed, np.zeros(len(self._listed), np.int32)
         if texts is not None:
             self._listed[items] = sets
@@ -93,16 +111,10 @@ class Categories:
         places = np.arange(sizes.sum()) + (starts - (sizes.cumsum() - sizes)).repeat(sizes)
         return np.sort(self._members[places].astype(np.int64) << 32 | items.repeat(sizes))
 
-    def _intern(self, items: Int32s, texts: Texts) -> Int32s:
-        """Return the set of each text, and make room for the items."""
+    def _make_room(self, items: Int32s) -> None:
         if (size := int(items.max(initial=-1)) + 1) > len(self._set_of):
             self._named, self._listed = grown(self._named, size), grown(self._listed, size)
             self._set_of = grown(self._set_of, size)
-        known = self._sets.count
-        sets = self._sets.intern(texts) + 1
-        self._learn_sets(known)
-        sets[self._starts[sets] == self._starts[sets + 1]] = 0  # Such as "|", which names none.
-        return sets
 
     def _learn_sets(self, first: int) -> None:
         for slot in range(first, self._sets.count):

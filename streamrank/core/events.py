@@ -1,6 +1,6 @@
 """Valid input as columns: what the decoder makes and the core takes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any, NamedTuple
@@ -92,6 +92,27 @@ class Action:
 Actions = NDArray[np.object_]
 
 
+@dataclass(frozen=True)
+class Figures:
+    """Votes that are already added up, in rows."""
+
+    counts: Int64s
+    """A column for each of `levels`; or with no levels, one column of all the row's votes."""
+    levels: list[float] | None
+    """The rating that each column counts."""
+    parts: Mapping[str, Floats]
+    """With no levels: the `sum` of the ratings, and perhaps their `squares` and `positive`."""
+
+    @property
+    def lacks(self) -> frozenset[str]:
+        """What single votes would have told, and these do not."""
+        return frozenset(() if self.levels else {"levels", "squares", "positive"} - {*self.parts})
+
+    def __getitem__(self, rows: Bools | slice) -> "Figures":
+        parts = {name: column[rows] for name, column in self.parts.items()}
+        return Figures(self.counts[rows], self.levels, parts)
+
+
 class Events(NamedTuple):
     """Events in the order in which they arrived. A column of ids that no event has is None."""
 
@@ -108,6 +129,9 @@ class Events(NamedTuple):
     """Breaks a tie in time; within a partition, the later arrival wins."""
     action: Actions | None = None
     """An Action or None for each. An event that has one has the rating RETRACT."""
+    figures: Figures | None = None
+    """With these, each event is no vote but replaces its item's totals. Its rating is RETRACT, its
+    time the log's own, and any `vote_id` the key of its row in a table."""
 
     @property
     def size(self) -> int:
@@ -156,17 +180,11 @@ class Totals(NamedTuple):
 
     item: Texts
     category: Texts | None
-    counts: Int64s
-    """A column for each of `levels`; or with no levels, one column of all the item's votes."""
-    levels: list[float] | None
-    """The rating that each column counts."""
-    sums: Floats | None = None
-    """With no levels, the sum of the item's ratings."""
+    figures: Figures
 
     def only(self, keep: Bools) -> "Totals":
         category = self.category and self.category.only(keep)
-        sums = None if self.sums is None else self.sums[keep]
-        return Totals(self.item.only(keep), category, self.counts[keep], self.levels, sums)
+        return Totals(self.item.only(keep), category, self.figures[keep])
 
 
 class Catalogue(NamedTuple):

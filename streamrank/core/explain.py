@@ -28,7 +28,7 @@ def explain(view: View, item: bytes, category: str | None) -> Explanation | None
         rival = view.board(category).order(prior).places(row.rank - 2, row.rank - 1).slots.item()
 
     chance = low = high = None
-    if not (store.only_sums and view.has_totals):
+    if not view.has_totals or store.lacks.isdisjoint(scoring.needs(0.95)):
         chance = scoring.settings.interval or 0.95
         prior = scoring.prior(*view.sums(category), for_bounds=True)
         low, high = (end.item() for end in scoring.bounds(stats, prior, chance))

@@ -1,6 +1,6 @@
 """One choice of method and prior, applied to sums and statistics. It holds no votes."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -17,6 +17,11 @@ from streamrank.scale import Scale
 from streamrank.settings import Ranking
 
 _BY_SHARE = "wilson", "steamdb"
+_LACKING = {
+    "positive": ("the number of positive votes", "--positive beside --count and --sum, or "),
+    "squares": ("the spread of each item's ratings", "--squares beside --count and --sum, or "),
+    "levels": ("the votes at each level", ""),
+}
 
 
 class Scoring:
@@ -68,23 +73,29 @@ class Scoring:
                 f"the votes were counted with {kept}; count them again from the start"
             )
 
-    def check_sums_suffice(self, interval: float | None = None) -> None:
-        """Raise SettingError if these settings, or `interval`, need more than counts and sums."""
-        settings, spread = self.settings, "the spread of each item's ratings"
+    def needs(self, interval: float | None = None) -> dict[str, str]:
+        """Return who needs what beyond counts and sums, as `Figures.lacks` names it."""
+        settings, needs = self.settings, {}
+        method = f"the method {settings.method}"
         if settings.method in _BY_SHARE:
-            who, what = f"the method {settings.method}", "the number of positive votes"
-        elif settings.method in ("quantile", "dirichlet"):
-            who, what = f"the method {settings.method}", spread
-        elif settings.prior_weight == "fitted":
-            who, what = "a fitted prior_weight", spread
+            needs["positive"] = method
+        elif self._by_level or settings.method == "quantile":
+            needs["levels" if self._by_level and settings.level_values else "squares"] = method
         elif settings.interval or interval:
-            who, what = "an interval", spread
-        else:
-            return
-        raise SettingError(
-            f"{who} needs {what}, which a count with a sum or a mean does not give; "
-            "use totals with counts per level"
-        )
+            needs["squares"] = "an interval"
+        if settings.prior_weight == "fitted":
+            needs.setdefault("squares", "a fitted prior_weight")
+        return needs
+
+    def check_totals_suffice(self, lacks: Collection[str], interval: float | None = None) -> None:
+        """Raise SettingError if these settings, or `interval`, need what some totals lack."""
+        for part, who in self.needs(interval).items():
+            if part in lacks:
+                what, flags = _LACKING[part]
+                raise SettingError(
+                    f"{who} needs {what}, which these totals do not give; "
+                    f"use {flags}totals with counts per level"
+                )
 
 
 def store_for(scale: Scale, boards: Sequence[Ranking]) -> Store:

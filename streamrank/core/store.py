@@ -11,9 +11,10 @@ from streamrank.core.book import Book, Recorded
 from streamrank.core.categories import Categories
 from streamrank.core.count import Count
 from streamrank.core.deltas import Deltas
-from streamrank.core.events import NO_TIME, Action, Catalogue, Events, Texts, Totals
+from streamrank.core.events import NO_TIME, Action, Catalogue, Events, Figures, Texts, Totals
 from streamrank.core.fading import FadedCount, FadedTallies
 from streamrank.core.ids import IdTable
+from streamrank.core.latest import Latest
 from streamrank.core.period import Period
 from streamrank.core.tallies import Tallies
 from streamrank.scale import Scale
@@ -35,8 +36,9 @@ class Store:
         """The events and rows of totals counted so far, however they were batched."""
         self.unavailable: Bools | None = None
         """By slot, the items that are hidden or sold out; None if none is."""
-        self.only_sums = False
-        """Whether some votes came as a count and a sum, which tell nothing of their spread."""
+        self.lacks: frozenset[str] = frozenset()
+        """What some totals did not tell of their votes, as in `Figures.lacks`."""
+        self._latest: Latest | None = None
         self.names: Texts | None = None
         self.name_rows: Int32s = np.zeros(0, np.int32)  # By slot, from 1.
         self._sold_out: Bools = np.zeros(0, np.bool_)
@@ -54,9 +56,13 @@ class Store:
 
     def apply(self, events: Events) -> None:
         """Take the three steps of a write, and moderate, where no other thread reads."""
+        if events.figures:  # Even with no events, they tell what is to come.
+            self._expect_totals(events.figures.lacks)
         for part, action in events.between_actions():
             if action:
                 self._moderate(part, action)
+            elif part.figures:
+                self._replace_totals(part, part.figures)
             else:
                 items = self.slots(part.item)
                 self.count(part, items, self.book.record(part, items))
@@ -99,8 +105,9 @@ class Store:
         items = self.slots(totals.item)
         self.version += len(items)
         self._touch(items)
-        self.all_time.tallies.add_totals(items, totals)
-        self.only_sums |= totals.levels is None
+        tallies = self.all_time.tallies
+        np.add.at(tallies.rows, items, tallies.rows_of(totals.figures))
+        self.lacks |= totals.figures.lacks
         if totals.category:
             moments = np.full(len(items), cut_off), np.zeros(len(items), np.int32)
             self._move(self.categories.name(items, totals.category, *moments))
@@ -128,7 +135,8 @@ class Store:
             "positive_above": self.positive_above,
             "levels": self.levels,
             "version": self.version,
-            "only_sums": self.only_sums,
+            "lacks": sorted(self.lacks),
+            "latest": self._latest and self._latest.state(self.items.count),
             "items": self.items.state(),
             "tallies": self.all_time.tallies.of(None).rows,
             "sums": self.all_time.sums.state(),
@@ -146,7 +154,9 @@ class Store:
     def restored(cls, state: State) -> "Store":
         """Take over the arrays of a State. Indexes are built when they are first needed."""
         store = cls(Scale.parse(state["scale"]), state["positive_above"], state["levels"])
-        store.only_sums, store.version = state["only_sums"], state["version"]
+        store.lacks, store.version = frozenset(state["lacks"]), state["version"]
+        if state["latest"]:
+            store._expect_totals(store.lacks).restore(state["latest"])
         store.items.restore(state["items"])
         store.all_time.tallies.restore(state["tallies"])
         store.all_time.sums.rows = state["sums"]
@@ -167,6 +177,24 @@ class Store:
             return None
         row = self.name_rows.item(slot)
         return self.names.text(row - 1) or None if row else None
+
+    def _expect_totals(self, lacks: frozenset[str]) -> Latest:
+        self.lacks, self.book.is_unused = self.lacks | lacks, True
+        self._latest = self._latest or Latest(self.all_time.tallies.rows.shape[1])
+        return self._latest
+
+    def _replace_totals(self, records: Events, figures: Figures) -> None:
+        assert self._latest
+        items, tallies = self.slots(records.item), self.all_time.tallies
+        sets = np.zeros_like(items)
+        if records.category:
+            sets = self.categories.sets_of(items, records.category)
+        given = records, items, tallies.rows_of(figures), sets
+        items, rows, sets = self._latest.replace(*given, self.version)
+        self.version += records.size
+        self._touch(items)
+        tallies.rows[items] = rows
+        self._move(self.categories.assign(items, sets))
 
     def _moderate(self, event: Events, action: Action) -> None:
         """Take O(the votes of the user or item), once the first action has indexed the ledger."""

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from streamrank.core.arrays import Floats, Int32s, Int64s, Slots, grown
 from streamrank.core.deltas import DELTA, Deltas
-from streamrank.core.events import Totals
+from streamrank.core.events import Figures
 from streamrank.core.index import AHEAD
 from streamrank.core.jit import Kernel, helper, prefetch
 from streamrank.scale import STEPS, Scale
@@ -102,14 +102,17 @@ class Tallies:
         """Fold in deltas, in O(1) each."""
         _add.run(self.rows, deltas, *self._rules)
 
-    def add_totals(self, slots: Int32s, totals: Totals) -> None:
-        """Fold in totals. Without levels they leave all but N and the sum unknown."""
-        if totals.levels:
-            np.add.at(self.rows, slots, totals.counts @ self.single_votes(totals.levels))
-        else:
-            assert totals.sums is not None
-            np.add.at(self.rows[:, VOTES], slots, totals.counts[:, 0])
-            np.add.at(self.rows[:, SUM], slots, np.rint(totals.sums * STEPS).astype(np.int64))
+    def rows_of(self, figures: Figures) -> Int64s:
+        """Return the rows of items with these totals. What those lack is 0."""
+        if figures.levels:
+            return figures.counts @ self.single_votes(figures.levels)
+        rows, parts = np.zeros((len(figures.counts), self.rows.shape[1]), np.int64), figures.parts
+        rows[:, VOTES], rows[:, SUM] = figures.counts[:, 0], np.rint(parts["sum"] * STEPS)
+        rows[:, POSITIVE] = parts.get("positive", 0)
+        if "squares" in parts:
+            squares = np.rint(parts["squares"] * STEPS**2)
+            rows[:, SQUARES_HIGH], rows[:, SQUARES_LOW] = np.divmod(squares, 2**SPLIT)
+        return rows
 
     def single_votes(self, ratings: list[float]) -> Rows:
         """Return the row of an item that has one vote, for each of these ratings."""

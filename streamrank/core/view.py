@@ -156,8 +156,8 @@ class View:
         store, number = self.store, self._number(category)
         prior = shown = self.prior(category)
         if interval:
-            if store.only_sums and self.has_totals:
-                self.scoring.check_sums_suffice(interval)
+            if store.lacks and self.has_totals:
+                self.scoring.check_totals_suffice(store.lacks, interval)
             shown = self.scoring.prior(*self.sums(category), for_bounds=True)
         if number == _UNKNOWN:
             return self._as_page(shown, 0, 0, [])

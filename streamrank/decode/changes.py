@@ -12,7 +12,8 @@ from streamrank.core.events import NO_TIME
 from streamrank.decode import columns, connect, ops
 from streamrank.decode.columns import Faults
 from streamrank.decode.messages import JsonReader
-from streamrank.decode.names import Names
+from streamrank.decode.names import ROW, Names
+from streamrank.decode.numbers import FRACTIONAL
 from streamrank.decode.ops import Op
 from streamrank.decode.outside import KeyReader, Unwrapped, key_as_id
 from streamrank.decode.presets import KEY
@@ -53,6 +54,9 @@ class Changes:
         for role in ids:
             if isinstance(column := records.fields[role], list):
                 records.fields[role] = _by_rule(column, connect.scaled, records)
+        if self._names.figures:
+            given = list(map(key_as_id, self._unwrapped.keys))
+            records.fields[ROW] = _by_rule(given, connect.scaled, records)
         if "vote_id" not in self._names.roles or "vote_id" in self._names.chosen:
             return
         if not any(key is not None for key in self._unwrapped.keys):
@@ -75,13 +79,11 @@ class Changes:
 
     def settle(self, records: Records) -> None:
         """Read decimals, and retract the vote of a row whose rating is cleared."""
-        column = records.fields.get("rating", [None] * records.table.size)
-        if isinstance(column, list) or columns.is_text(column):
-            read = partial(connect.without_schema, scale=self._names.form.decimal_scale)
-            ratings = columns.as_list(column)
-            unread = [None if gone else r for r, gone in zip(ratings, self.deleted, strict=True)]
-            records.fields["rating"] = column = _by_rule(unread, read, records)
-        if columns.gaps(column):
+        for role in self._names.figures:
+            self._read_decimals(records, role)
+        if self._names.figures:
+            return
+        if columns.gaps(column := self._read_decimals(records, "rating")):
             cleared = np.array([rating is None for rating in columns.as_list(column)], np.bool_)
             records.retract(cleared & (self._ops == Op.UPDATE))
         if "time" in self._names.chosen and self.deleted.any():  # A deleted row's may be a dummy.
@@ -93,26 +95,42 @@ class Changes:
     def with_moves(self, found: Found) -> Found:
         """Add a retraction for each update that takes a vote with no id to another user or item."""
         old_rows, fields = self._unwrapped.old_rows, found.fields
-        if not (old_rows and {"user", "item"} <= fields.keys()):
+        roles = [role for role in ("user", "item") if role in self._names.parts]
+        if not (old_rows and fields.keys() >= set(roles)):
             return found
         moving = self._ops[found.rows] == Op.UPDATE
-        if "vote_id" in fields:
-            moving &= np.array([text == "" for text in _ids(fields["vote_id"])], np.bool_)
+        for role in fields.keys() & {"vote_id", ROW}:
+            moving &= np.array([text == "" for text in _ids(fields[role])], np.bool_)
         places = [at for at in np.flatnonzero(moving).tolist() if found.rows[at] in old_rows]
         if not places:
             return found
-        was = self._pairs([old_rows[found.rows[at]] for at in places])
-        now = list(zip(_ids(fields["user"]), _ids(fields["item"]), strict=True))
+        was = self._pairs([old_rows[found.rows[at]] for at in places], roles)
+        now = list(zip(*(_ids(fields[role]) for role in roles), strict=True))
         moves = {
-            at: old for at, old in zip(places, was, strict=True) if all(old) and old != now[at]
+            at: dict(zip(roles, old, strict=True))
+            for at, old in zip(places, was, strict=True)
+            if all(old) and old != now[at]
         }
         return _with_retractions(found, moves) if moves else found
 
-    def _pairs(self, rows: list[bytes]) -> list[tuple[str, ...]]:
+    def _read_decimals(self, records: Records, role: str) -> Column:
+        column = records.fields.get(role, [None] * records.table.size)
+        if isinstance(column, list) or columns.is_text(column):
+            read: Any = partial(
+                connect.without_schema, scale=self._names.form.decimal_scale, role=role
+            )
+            if role not in ("rating", *FRACTIONAL):  # That scale is not a count's.
+                read = connect.scaled
+            values = columns.as_list(column)
+            unread = [None if gone else v for v, gone in zip(values, self.deleted, strict=True)]
+            records.fields[role] = column = _by_rule(unread, read, records)
+        return column
+
+    def _pairs(self, rows: list[bytes], roles: list[str]) -> list[tuple[str, ...]]:
         names = self._names
         table, faults = JsonReader(names).read(rows)
         old = Records(table, False, faults, Survey(names, "", lambda text: None))
-        pair = (old.field(r, names.candidates(r, table.names, False)) for r in ("user", "item"))
+        pair = (old.field(r, names.candidates(r, table.names, False)) for r in roles)
         ids = (_ids([None] * len(rows) if column is None else column) for column in pair)
         return list(zip(*ids, strict=True))
 
@@ -140,14 +158,14 @@ def _ids(column: Column) -> list[str]:
     return [text or "" for text in columns.ids(column, "", {}).to_pylist()]
 
 
-def _with_retractions(found: Found, moves: Mapping[int, tuple[str, ...]]) -> Found:
+def _with_retractions(found: Found, moves: Mapping[int, dict[str, str]]) -> Found:
     """Put one before each of these places, at the same time."""
     order = np.sort(np.concatenate([np.arange(len(found.rows)), list(moves)]))
     given = {"op": [None] * len(found.rows), **found.fields}
     lists = {role: columns.as_list(column) for role, column in given.items()}
     fields = {role: [values[at] for at in order.tolist()] for role, values in lists.items()}
-    for added, (at, (user, item)) in enumerate(moves.items()):
-        for role, value in ("user", user), ("item", item), ("op", "retract"), ("category", None):
+    for added, (at, old) in enumerate(moves.items()):
+        for role, value in *old.items(), ("op", "retract"), ("category", None):
             if role in fields:
                 fields[role][at + added] = value
     times, partitions = (

@@ -36,18 +36,18 @@ def spelt_out(payload: bytes, schema: bytes) -> bytes:
         raise EventError("the Connect schema does not describe its payload") from None
 
 
-def without_schema(value: Any, scale: int | None) -> Any:
-    """Read a rating that may be a decimal. Base64 alone could be 45, 4.5 or 0.45."""
+def without_schema(value: Any, scale: int | None, role: str = "rating") -> Any:
+    """Read a number that may be a decimal. Base64 alone could be 45, 4.5 or 0.45."""
     if isinstance(value, dict):
         return scaled(value)
     if not (isinstance(value, str) and _BASE64.fullmatch(value)):
         return value
     if scale is not None:
         return _decimal(scale, value)
-    if value.lower() in _WORDS:
+    if value.lower() in _WORDS if role == "rating" else value.isdecimal():
         return value
     raise EventError(
-        f"rating {shown(value)} may be a base64 decimal, and no schema gives its scale; "
+        f"{role} {shown(value)} may be a base64 decimal, and no schema gives its scale; "
         "pass --decimal-scale with the column's number of decimals"
     )
 

@@ -16,10 +16,14 @@ from streamrank.decode.envelopes import advice
 from streamrank.decode.messages import JsonReader
 from streamrank.decode.names import Names
 from streamrank.decode.outside import KeyReader, Unwrapped
+from streamrank.decode.parsing import dig_each
+from streamrank.decode.presets import KEY
 from streamrank.decode.records import Records
 from streamrank.decode.survey import Survey
 from streamrank.decode.validate import Found
 from streamrank_consumers.batch import Batch, Lines, Messages, Table
+
+NO_ITEM_IN_KEY = "the record has no value, and no key that names an item"
 
 
 class Mapping:
@@ -62,7 +66,9 @@ class Mapping:
             self._find_fields(records, np.zeros(batch.size, np.bool_))
         if "time" in self.names.roles and any(e.time for e in self.names.form.preset.envelopes):
             self._fall_back_on_envelope(records, unwrapped)
-        if unwrapped.tombstones:
+        if unwrapped.tombstones and self.names.figures:
+            self._read_removals(records, unwrapped)
+        elif unwrapped.tombstones:
             self._read_tombstones(records, unwrapped)
 
         self.survey.end_batch(records.table.names, header=False)
@@ -130,6 +136,26 @@ class Mapping:
         elif columns.gaps(times) < len(times):
             records.fields["time"] = times
             self.survey.note_names("time", ["the envelope's"])
+
+    def _read_removals(self, records: Records, unwrapped: Unwrapped) -> None:
+        """Among totals, a record with no value removes the item or the row that its key names."""
+        rows, of_table = np.array(unwrapped.tombstones), self.names.form.preset.mirrors_table
+        keys = [unwrapped.keys[row] for row in unwrapped.tombstones]
+        named = [self._keys.ids(key).get("item") if isinstance(key, dict) else key for key in keys]
+        records.fill("item", dict(zip(unwrapped.tombstones, named, strict=True)))
+        items = columns.as_list(records.fields.get("item", [None] * records.table.size))
+        removes = np.zeros(records.table.size, np.bool_)
+        for row, key in zip(unwrapped.tombstones, keys, strict=True):
+            records.faults.pop(row, None)
+            removes[row] = items[row] is not None or (of_table and key is not None)
+            if not (removes[row] or of_table):
+                records.faults[row] = NO_ITEM_IN_KEY
+        for path, wanted in self.names.conditions.items():  # The key may be of another's totals.
+            values = dig_each(keys, path.removeprefix(f"{KEY}.").split("."))
+            silent = np.array([value is None for value in values])
+            removes[rows] &= silent | columns.equal_to_any(values, wanted)
+        records.retract(removes)
+        records.keep |= removes
 
     def _read_tombstones(self, records: Records, unwrapped: Unwrapped) -> None:
         """A record with no value retracts the vote that its key is about."""

@@ -24,7 +24,7 @@ _OPENING = 20
 
 # Elsewhere a float is read as a Decimal, which keeps an id's digits but is slow.
 _OTHERS = str | bool | list[Any] | dict[str, Any] | None
-_NUMERIC_TYPES = {"rating": float | _OTHERS, "time": int | float | _OTHERS}
+_NUMBER, _TIME = float | _OTHERS, int | float | _OTHERS
 
 
 class JsonReader:
@@ -117,7 +117,8 @@ class JsonReader:
         keys = self._keys
         self._nested = self._parents(keys)
         types: dict[int, Any] = dict.fromkeys(self._needed(keys), Any)
-        types |= {at: _NUMERIC_TYPES[role] for at, role in self._names.numeric(keys).items()}
+        numeric = self._names.numeric(keys)
+        types |= {at: _TIME if role == "time" else _NUMBER for at, role in numeric.items()}
         fields = [(f"f{at}", types.get(at, msgspec.Raw), None) for at in range(len(keys))]
         rename = {f"f{at}": key for at, key in enumerate(keys)}
         self._strict, self._lenient = (

@@ -10,6 +10,9 @@ from streamrank.decode.values import number_of
 from streamrank.errors import EventError, SettingError
 from streamrank.settings import CatalogueFields, Fields
 
+ROW = "row"
+"""Among a record's fields, the primary key of a row of totals."""
+
 _THINGS = "item product movie film book game app business listing article post video song track"
 _ITEM = (
     "item product sku asin " + " ".join(f"{thing}id" for thing in _THINGS.split()),
@@ -78,10 +81,13 @@ def backfill_names(fields: Fields) -> "Names":
     return Names(parts, fields.where, list(live.chosen.values()), live.form)
 
 
-def totals_names(numbers: dict[str, Field], fields: Fields, item_flag: str) -> "Names":
+def totals_names(
+    numbers: dict[str, Field], fields: Fields, item_flag: str, form: Form | None = None
+) -> "Names":
     item = Field(item_flag, fields.item, (*_ITEM, "id", "name title"), required=True)
     category = Field("category", fields.category, _CATEGORY)
-    return Names({"item": item, **numbers, "category": category}, fields.where)
+    parts = {"item": item, **numbers, "category": category}
+    return Names(parts, fields.where, form=form, figures=list(numbers))
 
 
 def catalogue_names(fields: CatalogueFields) -> "Names":
@@ -114,9 +120,11 @@ class Names:
         where: Sequence[str] = (),
         also: Sequence[str] = (),
         form: Form | None = None,
+        figures: Sequence[str] = (),
     ) -> None:
-        """`also` are dotted paths to follow in JSON, besides the chosen ones."""
-        self.parts, self.form = parts, form or Form()
+        """`also` are dotted paths to follow in JSON, besides the chosen ones. `figures` are the
+        roles that hold totals, if the records are not votes."""
+        self.parts, self.form, self.figures = parts, form or Form(), figures
         self.roles = [
             role for role, part in parts.items() if part.chosen != "none" or part.required
         ]
@@ -168,8 +176,8 @@ class Names:
         return sorted({place for group in groups for place in group})
 
     def numeric(self, names: Sequence[str]) -> dict[int, str]:
-        """Return the role of each key that may hold a rating or a time, by place."""
-        roles = [role for role in self.roles if role in ("rating", "time")]
+        """Return the role of each key that may hold a rating, a time or totals, by place."""
+        roles = [role for role in self.roles if role in ("rating", "time", *self.figures)]
         groups = [(role, g) for role in roles for g in self.candidates(role, names, numbered=False)]
         return {place: role for role, group in groups for place in group}
 

@@ -1,4 +1,4 @@
-"""Counts, sums and means as people write them. A *role* is `sum`, `mean`, or any kind of count."""
+"""Counts, sums and means as people write them. A *role* is a kind of column."""
 
 import math
 import re
@@ -19,6 +19,9 @@ from streamrank_consumers.batch import Column
 MOST_VOTES = 10**10
 """In one cell."""
 
+FRACTIONAL = {"sum": 1e15, "mean": 1e15, "squares": 1e19}
+"""The roles that are not counts, and their limits."""
+
 _GROUPED = re.compile(
     r"([+-]?[1-9]\d{0,2}([,.'’ \xa0\u202f])\d{3}(?:\2\d{3})*)(?:(?!\2)[.,](\d+))?"
 )
@@ -32,7 +35,7 @@ def numbers_in(found: Found, role: str, faults: Faults) -> Floats:
     def shortcut(array: pa.Array) -> tuple[Int64s, Bools] | None:
         if pa.types.is_boolean(array.type):
             return None
-        if role not in ("sum", "mean") and not pa.types.is_floating(array.type):
+        if role not in FRACTIONAL and not pa.types.is_floating(array.type):
             array = array.cast(pa.int64())  # As a count, "1.234" is over a thousand.
         numbers = array.cast(pa.float64()).to_numpy(zero_copy_only=False).copy()
         return numbers.view(np.int64), _fits(numbers, role)
@@ -46,8 +49,8 @@ def _bits(value: Any, role: str) -> int:
 
 @np.errstate(invalid="ignore")
 def _fits(number: Any, role: str) -> Any:
-    if role in ("sum", "mean"):
-        return np.abs(number) < 1e15
+    if role in FRACTIONAL:
+        return np.abs(number) < FRACTIONAL[role]
     return (number >= 0) & (number <= MOST_VOTES) & (np.mod(number, 1) == 0)
 
 
@@ -69,7 +72,7 @@ def number_in(value: Any, role: str) -> float:
     else:
         raise EventError(f"{role} {shown(value)} is not a number")
     if not _fits(number, role):
-        wanted = "in range" if role in ("sum", "mean") else f"a whole number up to {MOST_VOTES:,}"
+        wanted = "in range" if role in FRACTIONAL else f"a whole number up to {MOST_VOTES:,}"
         raise EventError(f"{role} {shown(value)} is not {wanted}")
     return number
 
@@ -77,7 +80,7 @@ def number_in(value: Any, role: str) -> float:
 def _parsed(text: str, role: str) -> float:
     grouped, plain = _GROUPED.fullmatch(text), _PLAIN.fullmatch(text)
     if grouped and plain:  # One mark, then three digits.
-        if role == "mean" or (role == "sum" and "." in text):
+        if role == "mean" or (role in FRACTIONAL and "." in text):
             grouped = None
         elif text.endswith(".000"):
             raise EventError(f"{role} {text!r} may have decimals or thousands; write digits only")

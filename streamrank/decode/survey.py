@@ -88,9 +88,12 @@ class Survey:
         path = role.partition(" ")[2] or self._names.chosen.get(role)
         problem = f"no field {path!r} (from {self._flag(role)})" if path else f"no {role} field"
         seen = _listed(name for name in self._seen if name not in ("", path))
-        totals = ", or for a table of totals use --count, --positive or --levels" * (
-            role == "rating"
-        )
+        totals = ""
+        if role == "rating":
+            totals = ", or for totals use --count with --sum or --mean, --positive or --levels"
+        elif role in self._names.figures:
+            flags = _listed(dict.fromkeys(map(self._flag, self._names.figures)))
+            totals = f", or for single votes leave out {flags}"
         if self._advice and role in self._names.required:
             return f"{problem}: {self._advice}. Fields seen: {seen}"
         return f"{problem}. Fields seen: {seen}. Name one with {self._flag(role)}{totals}"

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable
 import numpy as np
 
 from streamrank.core.arrays import Floats
-from streamrank.core.events import Totals
+from streamrank.core.events import Figures, Totals
 from streamrank.core.ids import IdTable
 from streamrank.core.jit import expect
 from streamrank.decode.columns import Faults
@@ -19,6 +19,7 @@ from streamrank.errors import EventError, SettingError
 from streamrank.scale import BINARY, Scale
 
 _SHAPES = {"count", "positive"}, {"count", "sum"}, {"count", "mean"}, {"positive", "negative"}
+_BESIDE_A_SUM = "squares", "positive"
 
 
 def level_role(level: int) -> str:
@@ -27,15 +28,17 @@ def level_role(level: int) -> str:
 
 def check_shape(given: Collection[str]) -> None:
     """Raise SettingError unless these kinds of column make up a table of totals."""
-    if set(given) not in (*_SHAPES, {"levels"}):
+    main = set(given).difference(_BESIDE_A_SUM if "sum" in given else ())
+    if main not in (*_SHAPES, {"levels"}):
         raise SettingError(
             "totals are count with one of positive, sum and mean; or positive with negative; "
-            f"or levels. Given: {', '.join(given) or 'none'}"
+            "or levels. Beside count and sum there may be squares and positive. "
+            f"Given: {', '.join(given) or 'none'}"
         )
 
 
 def pick_totals_scale(roles: Collection[str], batches: Iterable[Found]) -> Scale:
-    if "positive" in roles:
+    if "positive" in roles and "sum" not in roles:
         return BINARY
     if levels := _levels_in(roles):
         if levels not in (2, 5):
@@ -58,8 +61,7 @@ def pick_totals_scale(roles: Collection[str], batches: Iterable[Found]) -> Scale
 def validate_totals(found: Found, scale: Scale) -> tuple[Totals, Faults, int]:
     faults: Faults = {}
     items, named = items_in(found, faults), categories_in(found, faults)
-    counts, levels, sums = _counts(found, scale, faults)
-    totals = Totals(items, named, counts.astype(np.int64), levels, sums).only(found.sound(faults))
+    totals = Totals(items, named, figures_in(found, scale, faults)).only(found.sound(faults))
     return totals, *found.left_out(faults)
 
 
@@ -72,10 +74,10 @@ class WholeTable:
 
     def validate(self, found: Found, scale: Scale) -> tuple[Totals, Faults, int]:
         totals, rejects, ignored = validate_totals(found, scale)
-        votes = totals.counts.sum(axis=1)
+        votes = totals.figures.counts.sum(axis=1)
         # A spreadsheet's last row is no item, if it is called a total and is one.
         if ends_in_a_total(found):
-            row, total = int(found.rows[-1]), _counts(found, scale, {})[0][-1].sum()
+            row, total = int(found.rows[-1]), figures_in(found, scale, {}).counts[-1].sum()
             if row in rejects and total == self._votes + votes.sum():
                 del rejects[row]  # Its mean may be blank, or a sum of means.
             elif row not in rejects and total == self._votes + votes[:-1].sum():
@@ -93,10 +95,8 @@ class WholeTable:
         return totals, rejects, ignored
 
 
-def _counts(
-    found: Found, scale: Scale, faults: Faults
-) -> tuple[Floats, list[float] | None, Floats | None]:
-    """Return the last three fields of `Totals`, with any values in the rows that have a fault."""
+def figures_in(found: Found, scale: Scale, faults: Faults) -> Figures:
+    """The rows that have a fault get any values."""
     given = found.fields
 
     def counted(role: str) -> Floats:
@@ -106,28 +106,50 @@ def _counts(
         ratings = scale.levels(levels)
         if not all(map(scale.holds, ratings)):
             raise SettingError(f"the scale {scale} has 2 levels, not {levels}")
-        return np.column_stack([counted(level_role(at)) for at in range(levels)]), ratings, None
-    if {"positive", "negative"} & given.keys() and not scale.binary:
-        raise SettingError(f"totals of positive votes need the scale binary, not {scale}")
+        return _by_level([counted(level_role(at)) for at in range(levels)], ratings)
+    role = next((role for role in ("sum", "mean") if role in given), "positive")
+    if role == "positive" and not scale.binary:
+        raise SettingError(
+            f"totals of positive votes need the scale binary, not {scale}; or --count and --sum"
+        )
     if "negative" in given:
-        return np.column_stack([counted("negative"), counted("positive")]), [0.0, 1.0], None
+        return _by_level([counted("negative"), counted("positive")], [0.0, 1.0])
 
     counts = numbers_in(found, "count", faults)
-    role = next((role for role in ("positive", "mean") if role in given), "sum")
-    sums = numbers_in(found, role, faults) if role == "positive" else _sums(found, counts, faults)
-    reject(faults, np.isnan(counts) & (np.nan_to_num(sums) != 0), "the count is missing")
-    counts = np.nan_to_num(counts)
-    reject(faults, np.isnan(sums) & (counts > 0), f"the {role} is missing")
-    sums = np.nan_to_num(sums)
-    slack = 1e-9 * (1 + counts)
-    outside = (sums < counts * scale.low - slack) | (sums > counts * scale.high + slack)
-    problem = f"the mean of these totals is outside the scale {scale}"
-    reject(faults, outside, "positive is above count" if role == "positive" else problem)
+    parts = {name: numbers_in(found, name, faults) for name in _BESIDE_A_SUM if name in given}
+    parts["sum"] = parts["positive"] if role == "positive" else _sums(found, counts, faults)
+    for name, column in reversed(parts.items()):
+        reject(faults, np.isnan(counts) & (np.nan_to_num(column) != 0), "the count is missing")
+        missing = f"the {role} is" if name == "sum" else f"{name} is"
+        reject(faults, np.isnan(column) & (counts > 0), f"{missing} missing")
+    counts, parts = np.nan_to_num(counts), {name: np.nan_to_num(parts[name]) for name in parts}
+    _check_possible(counts, parts, scale, faults)
     if not scale.binary:
-        return counts[:, None], None, sums
+        return Figures(counts[:, None].astype(np.int64), None, parts)
+    sums = parts["sum"]
     if role == "sum":
         reject(faults, sums % 1 != 0, "a sum of binary votes must be a whole number")
-    return np.column_stack([counts - np.rint(sums), np.rint(sums)]), [0.0, 1.0], None
+    return _by_level([counts - np.rint(sums), np.rint(sums)], [0.0, 1.0])
+
+
+def _by_level(counts: list[Floats], ratings: list[float]) -> Figures:
+    return Figures(np.column_stack(counts).astype(np.int64), ratings, {})
+
+
+def _check_possible(counts: Floats, parts: dict[str, Floats], scale: Scale, faults: Faults) -> None:
+    """Reject the totals that no votes on this scale add up to."""
+    if "positive" in parts:
+        reject(faults, parts["positive"] > counts, "positive is above count")
+    sums, slack = parts["sum"], 1e-9 * (1 + counts)
+    outside = (sums < counts * scale.low - slack) | (sums > counts * scale.high + slack)
+    reject(faults, outside, f"the mean of these totals is outside the scale {scale}")
+    if (squares := parts.get("squares")) is not None:
+        # The least is with all ratings equal, and the most with all at the ends of the scale.
+        most = (scale.low + scale.high) * sums - counts * scale.low * scale.high
+        least = most if scale.binary else sums * sums / np.maximum(counts, 1)
+        slack = 1e-4 * counts + 1e-9 * np.abs(most)  # Each square may have been rounded.
+        unfit = (squares < least - slack) | (squares > most + slack)
+        reject(faults, unfit, f"squares does not fit this count and sum on the scale {scale}")
 
 
 def _levels_in(roles: Collection[str]) -> int:

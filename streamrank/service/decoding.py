@@ -13,7 +13,10 @@ class _Collector(Ranker):
     parts: list[Events]
 
     def fold(self, events: Events) -> None:
-        self.parts.append(events)
+        if events.size:
+            self.parts.append(events)
+        else:
+            super().fold(events)  # It tells the book that totals are to come.
 
 
 class Decoding:

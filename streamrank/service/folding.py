@@ -63,10 +63,14 @@ class Folder:
         self.ranker, self.origin, self.progress = ranker, origin, progress
         self._letters, self._cut_off = letters, anonymous_cut_off(origin.history)
         self._mappings: dict[str, Mapping] = {}
+        self._totals = origin.totals_reader
+        if self._totals:  # The boards refuse what the totals lack, even before the first record.
+            ranker.fold(self._totals.nothing(ranker.scale))
         for topic in origin.all_topics:
             own = topic in (origin.own_topic, origin.moderation_topic)
             fields = Fields() if topic == origin.moderation_topic else origin.mapping
             names = (own_names if own else event_names)(fields)
+            names = self._totals.names if self._totals and not own else names
             announce = log.info if letters and not own else log.debug
             self._mappings[topic] = mapping = Mapping(names, topic, announce)
             if own or topic in progress.trusted:
@@ -112,7 +116,11 @@ class Folder:
         old, topic = self.progress, batch.topic
         found, origin = self._found(batch), self.origin
         allowed = self._vouched or topic == origin.moderation_log, topic != origin.moderation_topic
-        events, rejects, ignored = validate(found, self.ranker.scale, *allowed)
+        if self._totals and topic in origin.topics:
+            decoded = self._totals.validate(found, self.ranker.scale, origin.topics.index(topic))
+        else:
+            decoded = validate(found, self.ranker.scale, *allowed)
+        events, rejects, ignored = decoded
         has_votes = events.size if events.action is None else not events.action.all()
         trusted = old.trusted | {topic} if has_votes else old.trusted
         valid = np.delete(found.rows, np.isin(found.rows, list(rejects))) if rejects else found.rows

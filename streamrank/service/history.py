@@ -23,8 +23,6 @@ def history_of(backfill: Sequence[str], totals: TotalFields, skip_bad: bool) -> 
     """Describe what a command line asks for. A file that is gone has the size -1."""
     if backfill and totals.seed:
         raise SettingError("give --backfill or --seed, not both")
-    if totals.columns and not totals.seed:
-        raise SettingError("the columns of totals need a --seed to be read from")
     paths = [Path(name).absolute() for name in ([totals.seed] if totals.seed else backfill)]
     if not paths:
         if totals.cut_off:

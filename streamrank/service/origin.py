@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from streamrank.decode.latest import TotalsReader
 from streamrank.decode.names import event_names
 from streamrank.errors import SettingError, StateError
 from streamrank.settings import Fields
@@ -33,6 +34,8 @@ class Origin(msgspec.Struct, frozen=True):
     fields: dict[str, Any]
     history: History | None = None
     moderation_topic: str | None = None
+    totals: dict[str, str] = {}
+    """If the user's topics hold totals and not votes, `TotalFields.columns`."""
 
     @classmethod
     def of(
@@ -49,9 +52,14 @@ class Origin(msgspec.Struct, frozen=True):
         return Fields(**self.fields)
 
     @property
+    def totals_reader(self) -> TotalsReader | None:
+        return TotalsReader(self.totals, self.mapping) if self.totals else None
+
+    @property
     def needs(self) -> Needs:
         """What to ask of Kafka for this mapping."""
-        names = event_names(self.mapping)
+        reader = self.totals_reader
+        names = reader.names if reader else event_names(self.mapping)
         return Needs(names.needs_keys, names.needs_headers, names.form.preset.framed)
 
     @property
@@ -81,6 +89,8 @@ class Origin(msgspec.Struct, frozen=True):
         same_log &= saved.write_topic in (None, self.write_topic)
         if not same_log or saved.moderation_topic not in (None, self.moderation_topic):
             raise mismatch(folder, saved._log_flags(), self._log_flags())
+        if self.totals != saved.totals:
+            raise mismatch(folder, saved._kind(), self._kind())
         if self.fields != saved.fields:
             raise mismatch(folder, saved._field_flags(), self._field_flags())
 
@@ -89,6 +99,10 @@ class Origin(msgspec.Struct, frozen=True):
         flags += [f"--write-topic {self.write_topic}"] if self.write_topic else []
         flags += [f"--moderation-topic {self.moderation_topic}"] if self.moderation_topic else []
         return " ".join(flags) or "the local log (no --kafka)"
+
+    def _kind(self) -> str:
+        flags = " ".join(f"--{kind} {name}" for kind, name in self.totals.items())
+        return f"totals ({flags})" if flags else "single votes (no --count, --positive or --levels)"
 
     def _field_flags(self) -> str:
         flags = [

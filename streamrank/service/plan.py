@@ -8,6 +8,7 @@ from typing import Any, Self
 import msgspec
 
 from streamrank.core.scoring import Scoring, store_for
+from streamrank.decode.latest import TotalsReader
 from streamrank.errors import SettingError
 from streamrank.scale import Scale
 from streamrank.service.history import history_of
@@ -39,9 +40,12 @@ class Plan:
         log, inputs = Consuming.of(values), Inputs.of(values)
         origin = Origin.of(log.kafka, log.topic, log.write_topic, inputs.fields)
         history = history_of(log.backfill, inputs.totals, log.skip_bad)
+        totals = {} if inputs.totals.seed else inputs.totals.columns
         origin = msgspec.structs.replace(
-            origin, history=history, moderation_topic=log.moderation_topic
+            origin, history=history, moderation_topic=log.moderation_topic, totals=totals
         )
+        if totals:
+            _check_totals(scale, boards, log, origin)
         connection = Connection(log.kafka, **Login.of(values).keywords()) if log.kafka else None
         if connection:
             origin.check_registry(connection.registry)
@@ -52,6 +56,31 @@ class Plan:
     @property
     def state(self) -> Path:
         return Path(self.consuming.state)
+
+
+def _check_totals(scale: Scale, boards: dict[str, Ranking], log: Consuming, origin: Origin) -> None:
+    """Refuse whatever needs more than a topic of totals gives."""
+
+    def refuse(values: Mapping[str, Any], *names: str) -> None:
+        for name in names:
+            if values.get(name) and values[name] != "none":
+                raise SettingError(
+                    f"--{name.replace('_', '-')} needs single votes, but with "
+                    f"--{next(iter(origin.totals))} and no --seed the topics hold totals"
+                )
+
+    refuse(origin.fields, "rating", "user", "vote_id", "time", "op", "vote_op", "retract_op")
+    refuse(vars(log), "write_topic", "backfill")
+    if "confluent-ratings" in origin.mapping.preset:
+        raise SettingError("--preset confluent-ratings is for single votes, and not totals")
+    figures = TotalsReader(origin.totals, origin.mapping).nothing(scale).figures
+    assert figures
+    for name, settings in boards.items():
+        try:
+            refuse(vars(settings), "window", "half_life", "keep_anonymous")
+            Scoring(scale, settings).check_totals_suffice(figures.lacks)
+        except SettingError as error:
+            raise of_board(name, error) from None
 
 
 def _check_together(scale: Scale, boards: dict[str, Ranking]) -> None:

@@ -67,6 +67,8 @@ class Recorded(NamedTuple):
 async def record(plan: Plan, path: Path, first: Bound, last: Bound, overwrite: bool) -> Recorded:
     """Write the file whole or not at all. Records that arrive meanwhile are not in it."""
     assert plan.connection
+    if plan.origin.totals:
+        raise SettingError("record saves single votes, and these settings are of a topic of totals")
     _check_order(first, last)
     _check_free(path, overwrite)
     decoding, timeline = Decoding(plan.scale, plan.origin, DeadLetters()), Timeline()

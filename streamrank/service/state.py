@@ -78,6 +78,11 @@ def resume(
 
     Either way, the result holds `origin.history` once.
     """
+    if origin.totals and not origin.kafka:
+        raise SettingError(
+            "the columns of totals need a --seed, or --kafka and a --topic, to be read from; "
+            "only votes can be posted"
+        )
     saved, history = last_saved(folder) if checkpoints_in(folder) else None, origin.history
     posted = (folder / LOCAL_LOG).exists() and (folder / LOCAL_LOG).stat().st_size > 0
     if saved and not (posted or saved.progress.events or saved.origin.history):

@@ -53,19 +53,22 @@ class Fields(Group):
     )
     key_pattern: str | None = setting(None, "TEXT", "The parts of a text key, as in {user}:{item}.")
     decimal_scale: int | None = setting(
-        None, "N", "Debezium with no schemas: the decimals of a base64 rating.", whole(0, 100)
+        None, "N", "Debezium with no schemas: a base64 number's decimals.", whole(0, 100)
     )
     truncated_at: str | None = setting(None, "TIME", "Debezium: ignore the changes before this.")
 
 
 @dataclass(frozen=True)
 class TotalFields(Group):
-    """The columns of a table of totals, and how such a table seeds a log."""
+    """The columns of a table or a topic of totals, and how a table seeds a log."""
 
     count: str | None = setting(None, "FIELD", "Totals: the number of votes.")
-    positive: str | None = setting(None, "FIELD", "Totals: upvotes; with --count or --negative.")
+    positive: str | None = setting(
+        None, "FIELD", "Totals: upvotes, or ratings above --positive-above."
+    )
     negative: str | None = setting(None, "FIELD", "Totals: downvotes.")
     sum: str | None = setting(None, "FIELD", "Totals: the sum of the ratings; with --count.")
+    squares: str | None = setting(None, "FIELD", "Totals: the sum of squared ratings; with --sum.")
     mean: str | None = setting(None, "FIELD", "Totals: the mean rating; with --count.")
     levels: str | None = setting(None, "A,B,...", "Totals: the votes per level, worst first.")
     seed: str | None = setting(None, "FILE", "Start from these totals, and add the log's votes.")
@@ -89,7 +92,7 @@ class TotalFields(Group):
     @property
     def columns(self) -> dict[str, str]:
         """The columns that are named, by setting."""
-        kinds = "count", "positive", "negative", "sum", "mean", "levels"
+        kinds = "count", "positive", "negative", "sum", "squares", "mean", "levels"
         return {kind: name for kind in kinds if (name := getattr(self, kind))}
 
 

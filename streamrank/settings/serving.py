@@ -29,7 +29,7 @@ class Consuming(Group):
     kafka: str | None = setting(
         None, "HOST:PORT", "Brokers, split by commas.  [default: a local log]", _brokers
     )
-    topic: tuple[str, ...] = setting((), "T", "A topic of votes. Repeatable.", _names)
+    topic: tuple[str, ...] = setting((), "T", "A topic of votes, or of totals. Repeatable.", _names)
     write_topic: str | None = setting(None, "T", "A topic of streamrank's own, for posted events.")
     moderation_topic: str | None = setting(None, "T", "A topic that only moderators write to.")
     group: str | None = setting(None, "G", "A consumer group to report offsets to, for lag tools.")

@@ -7,6 +7,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
+import msgspec
+
 from streamrank.clock import LATEST
 from streamrank.errors import SettingError
 from streamrank.leaderboard import Leaderboard
@@ -14,12 +16,11 @@ from streamrank.logs import Reading, read_events
 from streamrank.ranker import Ranker
 from streamrank.scale import Scale
 from streamrank.service.folding import Folder
-from streamrank.service.origin import Origin
 from streamrank.service.plan import Plan
 from streamrank.service.rejects import DeadLetters, Letter
 from streamrank.service.run import restore
 from streamrank.service.saver import Saver
-from streamrank.settings import Consuming, Fields, Login
+from streamrank.settings import Consuming, Fields, Login, TotalFields
 from streamrank.settings.config import Config
 from streamrank.testing.script import (
     CHECKPOINT,
@@ -73,12 +74,15 @@ def plan_of(
     boards = {name: used(each) for name, each in (file.boards | keywords.boards).items()}
     merged, given = Config(used(file.top), boards), used(keywords.top)
     if path is not None:
+        if (totals := TotalFields.of(merged.values(given))).columns and not totals.seed:
+            raise SettingError("give a topic of totals as a list of records, and not as a file")
         given["scale"] = _scale_of_log(path, merged.values(given))
     plan = Plan.of(merged, given)
     registry = {name: each for name, each in keywords.top.items() if name.startswith("registry")}
     # It is never opened. It only names a schema registry, if the test itself gave one.
     connection = Connection(_BROKER, **Login.of(registry).keywords())
-    origin = Origin(_BROKER, (TOPIC,), None, plan.origin.fields, plan.origin.history, MODERATION)
+    topics = {"topics": (TOPIC,), "moderation_topic": MODERATION}
+    origin = msgspec.structs.replace(plan.origin, kafka=_BROKER, **topics)
     return replace(plan, origin=origin, connection=connection, keeps_anonymous=True)
 
 

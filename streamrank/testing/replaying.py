@@ -116,6 +116,8 @@ class Replay(Boards):
             yield from decoding.events(batch)
 
     def _check_history(self, until: Until) -> None:
+        if self._plan.origin.totals:
+            raise SettingError("totals have no times; stop at an event or an offset instead")
         if self._plan.consuming.backfill:
             raise SettingError("a backfill is loaded whole; stop at an event or an offset instead")
         if history := self._plan.origin.history:
