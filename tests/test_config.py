@@ -102,7 +102,7 @@ def test_every_flag_of_serve_is_a_key():
 @pytest.mark.parametrize("path", sorted(CONFIG.glob("*.toml")), ids=lambda path: path.name)
 def test_the_examples_load(path):
     config = Config.read(path)
-    assert Plan.of(config, {"kafka_password": "secret"} if "prod" in path.name else {}).boards
+    assert Plan.of(config, {"kafka_password": "secret"} if path.stem == "production" else {}).boards
     assert Listening.of(config.top).port == 8080
 
 

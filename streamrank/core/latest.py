@@ -46,8 +46,9 @@ class Latest:
         named = np.where(tallies[:, 0] > 0, items, np.int32(-1))
         places, touched = np.empty_like(keys), np.full(2 * len(keys), -1, np.int32)
         tables = self._entries, self._count, self._of_key, self._of_item
-        given = keys, named, records.partition, records.time, turn
-        self._count = _replace.run(*tables, *given, places, touched)
+        self._count = _replace.run(
+            *tables, keys, named, records.partition, records.time, turn, places, touched
+        )
         self._tallies[places], self._entries["set"][places] = tallies, sets
 
         touched.sort()

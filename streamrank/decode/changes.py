@@ -95,7 +95,7 @@ class Changes:
     def with_moves(self, found: Found) -> Found:
         """Add a retraction for each update that takes a vote with no id to another user or item."""
         old_rows, fields = self._unwrapped.old_rows, found.fields
-        roles = [role for role in ("user", "item") if role in self._names.parts]
+        roles: list[str] = [role for role in ("user", "item") if role in self._names.parts]
         if not (old_rows and fields.keys() >= set(roles)):
             return found
         moving = self._ops[found.rows] == Op.UPDATE

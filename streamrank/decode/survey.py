@@ -7,6 +7,7 @@ into a reject.
 from collections.abc import Callable, Iterable, Sequence
 
 from streamrank.decode.names import Names
+from streamrank.decode.shapes import shapes_in
 from streamrank.decode.values import shown
 from streamrank.errors import SettingError
 
@@ -56,6 +57,16 @@ class Survey:
 
     def refuse_format(self) -> None:
         raise SettingError(f"{self._source}: {self._advice}")
+
+    def rule_out_totals(self) -> None:
+        """Raise SettingError if records with a rating and no user may be totals."""
+        if "rating" in self._used and "user" not in self._used:
+            shapes = shapes_in(self._seen, self._used["rating"])
+            if shape := next((each for each in shapes if each.flags.isprintable()), None):
+                raise SettingError(
+                    f"{self._source}: is each record one vote, or an item's totals? For votes pass "
+                    f"--rating {_listed(self._used['rating'][:1])}; for totals, {shape.flags}"
+                )
 
     def insist_on(self, role: str) -> None:
         """Note that a whole batch has two fields for a role. If it is the first, one is needed."""

@@ -143,7 +143,11 @@ class Folder:
         return Progress(old.position, *counts, trusted, old.runs | {topic: run}, earliest)
 
     def _found(self, batch: Batch) -> Found:
-        found = self._mappings[batch.topic].apply(batch)
+        mapping = self._mappings[batch.topic]
+        is_new = not mapping.survey.started and batch.topic in self.origin.topics
+        found = mapping.apply(batch)
+        if is_new and self.origin.fields.keys().isdisjoint(("rating", "user", "vote_id")):
+            mapping.survey.rule_out_totals()
         if (rank := self.origin.all_topics.index(batch.topic)) and found.partitions is not None:
             return replace(found, partitions=found.partitions | rank << _PARTITION_BITS)
         return found
