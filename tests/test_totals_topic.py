@@ -329,3 +329,15 @@ async def test_a_state_of_votes_cannot_go_on_from_totals(kafka, tmp_path):
         assert live.board.version == 1
     with pytest.raises(StateError, match=r"with single votes .* has totals"):
         await consume(**log, **SUMS).__aenter__()
+
+
+async def test_a_live_board_of_totals_takes_only_hiding(kafka, tmp_path):
+    log = {"kafka": kafka.address, "topic": kafka.topic(), "moderation_topic": kafka.topic()}
+    kafka.send(log["topic"], [json.dumps(totals(item, [4])) for item in "AB"])
+    async with consume(state=tmp_path, **log, **SUMS) as live:
+        with pytest.raises(EventError, match="exclude_votes needs single votes"):
+            await live.moderate({"op": "exclude_votes", "item": "A"})
+        with pytest.raises(SettingError, match="unless it reads totals"):
+            await live.post({"item": "A", "rating": 1})
+        await live.moderate({"op": "hide_item", "item": "B"})
+        assert counts(live.board) == {"A": 1}

@@ -15,7 +15,7 @@ from streamrank.service.saver import Saver, Saving
 from streamrank.settings.config import DEFAULT
 from streamrank_consumers.errors import SourceError
 
-READ_ONLY = "this board only reads from Kafka; to post events, give it a --write-topic"
+READ_ONLY = "this board only reads from Kafka; unless it reads totals, give it a --write-topic"
 UNMODERATED = "this board reads from Kafka; to moderate it, give it a --moderation-topic"
 
 _LONGEST_WAIT = 30
