@@ -335,8 +335,8 @@ async def test_a_live_board_of_totals_takes_only_hiding(kafka, tmp_path):
     log = {"kafka": kafka.address, "topic": kafka.topic(), "moderation_topic": kafka.topic()}
     kafka.send(log["topic"], [json.dumps(totals(item, [4])) for item in "AB"])
     async with consume(state=tmp_path, **log, **SUMS) as live:
-        with pytest.raises(EventError, match="exclude_votes needs single votes"):
-            await live.moderate({"op": "exclude_votes", "item": "A"})
+        with pytest.raises(EventError, match="remove_item needs single votes"):
+            await live.moderate({"op": "remove_item", "item": "A"})
         with pytest.raises(SettingError, match="unless it reads totals"):
             await live.post({"item": "A", "rating": 1})
         await live.moderate({"op": "hide_item", "item": "B"})
