@@ -1,7 +1,7 @@
 # Each target sets up what it needs. PYTHON must be 3.11 or later.
 PYTHON ?= python3
 
-.PHONY: demo test kills lint bench
+.PHONY: demo test kills flink lint bench
 
 demo: .venv/with-
 	.venv/bin/streamrank demo
@@ -12,6 +12,10 @@ test: .venv/with-test
 # The tests kill a server a few times. This does so 200 times; SEED picks other moments.
 kills: .venv/with-test
 	KILLS=200 .venv/bin/pytest -s tests/test_kills.py -k killed
+
+# The Flink job on a real cluster, with a kill and a rescale. It fetches about 350 MB once.
+flink: .venv/with-test
+	FLINK_VOTES=$${FLINK_VOTES:-20000} .venv/bin/pytest -m flink tests/test_flink_cluster.py $(ARGS)
 
 lint: .venv/with-lint
 	.venv/bin/ruff check .

@@ -7,7 +7,7 @@ import sys
 
 import click
 
-from streamrank.cli import choosing, demo, files, moderate, record, serving, simulate, top
+from streamrank.cli import choosing, demo, files, flink, moderate, record, serving, simulate, top
 from streamrank.cli.terminal import Notices
 from streamrank.errors import StreamrankError
 from streamrank_consumers.errors import SourceError
@@ -22,6 +22,7 @@ from streamrank_consumers.errors import SourceError
         choosing.evaluate,
         serving.serve,
         serving.audit,
+        flink.flink,
         moderate.moderate,
         files.publish,
         record.record,

@@ -1,0 +1,1 @@
+"""Write the Flink SQL job that folds votes into totals. Nothing here contacts anything."""
