@@ -1,4 +1,5 @@
-# Apache Kafka, a vote generator and streamrank. See docs/deploying.md.
+# Apache Kafka, a vote generator and streamrank. The profile `flink` adds a Flink cluster and a
+# replica of its totals. See docs/deploying.md.
 name: streamrank
 
 x-kafka-image: &kafka-image apache/kafka:4.3.1
@@ -15,6 +16,20 @@ x-streamrank: &streamrank
   depends_on:
     topic:
       condition: service_completed_successfully
+
+x-flink: &flink
+  profiles: [flink]
+  build:
+    context: .
+    dockerfile: flink.Dockerfile
+  environment:
+    FLINK_PROPERTIES: |
+      jobmanager.rpc.address: jobmanager
+      rest.address: jobmanager
+      taskmanager.numberOfTaskSlots: 2
+      parallelism.default: 2
+      execution.checkpointing.dir: file:///var/lib/flink
+  volumes: ["checkpoints:/var/lib/flink"]
 
 services:
   kafka:
@@ -70,7 +85,7 @@ services:
     volumes:
       - ./streamrank.toml:/etc/streamrank.toml:ro
       - state:/var/lib/streamrank
-    healthcheck:
+    healthcheck: &ready
       test:
         - CMD
         - python
@@ -85,6 +100,75 @@ services:
       start_period: 5m
     stop_grace_period: 1m  # SIGTERM makes it write a last checkpoint.
 
+  totals-topic:
+    profiles: [flink]
+    image: *kafka-image
+    command:
+      - /opt/kafka/bin/kafka-topics.sh
+      - --bootstrap-server=kafka:19092
+      - --create
+      - --if-not-exists
+      - --topic=totals
+      - --partitions=2
+      - --config=cleanup.policy=compact
+    depends_on:
+      kafka:
+        condition: service_healthy
+
+  job:
+    <<: *streamrank
+    profiles: [flink]
+    entrypoint: [sh, -c, 'streamrank "$$@" > job.sql', sh]
+    command: [flink, --config, /etc/streamrank.toml, --totals-topic, totals]
+    volumes:
+      - ./streamrank.toml:/etc/streamrank.toml:ro
+      - job:/var/lib/streamrank
+    restart: "no"
+
+  # Its port is not published: whoever reaches it can run code on the cluster.
+  jobmanager:
+    <<: *flink
+    command: [jobmanager]
+    healthcheck:
+      test: [CMD, bash, -c, ": < /dev/tcp/127.0.0.1/8081"]
+      interval: 5s
+      start_period: 1m
+
+  taskmanager:
+    <<: *flink
+    command: [taskmanager]
+    depends_on: [jobmanager]
+    restart: unless-stopped
+
+  submit:
+    <<: *flink
+    command: [sh, /submit.sh]
+    volumes: ["checkpoints:/var/lib/flink:ro", "job:/job:ro", "./submit.sh:/submit.sh:ro"]
+    depends_on:
+      jobmanager:
+        condition: service_healthy
+      job:
+        condition: service_completed_successfully
+      totals-topic:
+        condition: service_completed_successfully
+
+  replica:
+    <<: *streamrank
+    profiles: [flink]
+    command: [serve, --kafka, "kafka:19092", --topic, totals, --scale, "1:5",
+              --count, count, --sum, sum, --squares, squares, --positive, positive,
+              --host, 0.0.0.0, --log-format, json]
+    ports: ["127.0.0.1:8081:8080"]
+    volumes: ["replica:/var/lib/streamrank"]
+    healthcheck: *ready
+    stop_grace_period: 1m
+    depends_on:
+      totals-topic:
+        condition: service_completed_successfully
+
 volumes:
   kafka:
   state:
+  checkpoints:
+  job:
+  replica:

@@ -10,8 +10,11 @@ from itertools import islice
 from pathlib import Path
 
 import yaml
+from click.testing import CliRunner
 
+from streamrank.cli.main import commands
 from streamrank.service.simulation import Town
+from tests.support import flink
 from tests.support.broker import ROOT, free_ports
 from tests.support.programs import Server, eventually, run
 from tests.support.recount import assert_same
@@ -93,3 +96,38 @@ def test_the_broker_is_the_version_that_the_tests_run():
     pom = (ROOT / "tests" / "support" / "pom.xml").read_text()
     version = re.search(r"kafka_2.13</artifactId><version>(.*?)<", pom)[1]
     assert SERVICES["kafka"]["image"] == f"apache/kafka:{version}"
+
+
+def test_flink_and_its_connector_are_the_versions_that_the_tests_run():
+    recipe = (DOCKER / "flink.Dockerfile").read_text()
+    version = re.search(r"kafka</artifactId><version>(.*?)<", flink.POM.read_text())[1]
+    assert f"FROM flink:{flink.VERSION}-" in recipe
+    assert f"flink-sql-connector-kafka:{version}\n" in recipe
+
+
+def test_the_replica_and_its_topic_are_what_the_composed_job_asks_for():
+    job = [word.replace("/etc", str(DOCKER)) for word in SERVICES["job"]["command"]]
+    advice = CliRunner().invoke(commands, job, catch_exceptions=False).stderr
+    replica = SERVICES["replica"]["command"]
+    assert f"streamrank {' '.join(replica[: replica.index('--host')])}\n" in advice
+    topic = SERVICES["totals-topic"]["command"]
+    assert {"--topic=totals", "--config=cleanup.policy=compact"} <= set(topic)
+
+
+def test_the_job_is_submitted_once_and_from_its_newest_checkpoint(tmp_path):
+    def submit(listed="No running jobs.", reply="Job ID: 1"):
+        for name, text in ("flink", listed), ("sql-client.sh", f"$* {reply}"):
+            (tmp_path / name).write_text(f'#!/bin/sh\necho "{text}"')
+            (tmp_path / name).chmod(0o755)
+        script = (DOCKER / "submit.sh").read_text().replace("/var/lib/flink", str(tmp_path))
+        done = run("-c", script, program=["sh"], env={"PATH": f"{tmp_path}:{os.defpath}"})
+        return done.returncode, done.stdout.partition("-f ")[0].strip()
+
+    assert submit() == (0, "")
+    assert submit(reply="[ERROR]")[0] == 1
+    for time, name in enumerate(["b/chk-9", "a/chk-1"]):
+        (newest := tmp_path / name / "_metadata").parent.mkdir(parents=True)
+        newest.touch()
+        os.utime(newest, (time, time))
+    assert submit() == (0, f"-Dexecution.state-recovery.path={newest}")
+    assert submit(listed="1 : streamrank-totals (RUNNING)") == (0, "")
