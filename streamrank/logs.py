@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from itertools import chain
 from typing import Generic, TypeVar
 
@@ -16,7 +15,7 @@ from streamrank.decode.names import Names, catalogue_names, event_names, totals_
 from streamrank.decode.scales import SAMPLE, pick_scale
 from streamrank.decode.shapes import Shape
 from streamrank.decode.totals import WholeTable, check_shape, pick_totals_scale
-from streamrank.decode.validate import Found, validate
+from streamrank.decode.validate import Found, WholeLog
 from streamrank.errors import EventError, SettingError
 from streamrank.scale import Scale
 from streamrank.settings import CatalogueFields, Fields, TotalFields
@@ -136,8 +135,9 @@ class _Files:
 def _events(
     paths: Sequence[str], fields: Fields, reading: Reading, files: _Files
 ) -> Stream[Events]:
-    check = partial(validate, moderation=True)  # Whoever names a file vouches for it.
-    return Stream(paths, event_names(fields), check, pick_scale, reading, files.read_log)
+    return Stream(
+        paths, event_names(fields), WholeLog().validate, pick_scale, reading, files.read_log
+    )
 
 
 def _totals(

@@ -14,7 +14,7 @@ from streamrank.core.book import Book
 from streamrank.core.events import NO_TIME, RETRACT, Catalogue, Events, Texts, Totals
 from streamrank.core.scoring import store_for
 from streamrank.core.store import Store
-from streamrank.decode.actions import action_of
+from streamrank.decode.actions import OPEN, action_of
 from streamrank.decode.catalogue import joined, validate_catalogue
 from streamrank.decode.given import decoded
 from streamrank.decode.times import time_of
@@ -87,8 +87,12 @@ class Ranker(Leaderboard):
         return Leaderboard(self._intake, settings, clock)
 
     @property
+    def store(self) -> Store:
+        """For the one thread that writes. This is not for users."""
+        return self._intake.store
+
+    @property
     def book(self) -> Book:
-        """The ledger and its moderation, for the one thread that writes. This is not for users."""
         return self._intake.store.book
 
     def slots_of(self, items: Texts) -> Int32s:
@@ -230,6 +234,7 @@ class Ranker(Leaderboard):
             store.set_catalogue(catalogue)
 
     def _moderate(self, op: str, time: Any, **fields: Any) -> None:
+        fields |= {end: OPEN for end in ("votes_from", "votes_until") if fields.get(end) is None}
         action = np.array([action_of(op, fields)])
         item, user = (Texts.of([id_of(fields.get(name), name)]) for name in ("item", "user"))
         numbers = np.array([RETRACT], np.int32), np.array([time_of(time)]), np.zeros(1, np.int32)

@@ -12,7 +12,7 @@ import numpy as np
 
 from streamrank.clock import LATEST
 from streamrank.core.events import NO_TIME, Events, iso
-from streamrank.decode.times import DAY, time_of
+from streamrank.decode.times import DAY, moment_of, time_of
 from streamrank.decode.values import NUMBERS
 from streamrank.errors import EventError, SettingError
 from streamrank.timeline import Timeline
@@ -80,7 +80,7 @@ class Until:
 def moment(given: Any, name: str) -> int:
     """Return the epoch nanoseconds of the setting `name`."""
     try:
-        if (time := time_of(given)) == NO_TIME:
+        if (time := moment_of(given)) == NO_TIME:
             raise EventError(f"{given!r} is not a time")
     except EventError as error:
         raise SettingError(f"{name}: {error}") from None
@@ -97,7 +97,7 @@ def end_of(given: Any, name: str, zone: str, *, first: bool = False) -> int:
     ['2024-01-30T23:00:00Z', '2024-01-31T22:59:59.999999999Z']
     """
     time, text = moment(given, name), str(given).strip()
-    if isinstance(given, NUMBERS) or _NEEDS_NO_ZONE.search(text):
+    if time == time_of(given) and (isinstance(given, NUMBERS) or _NEEDS_NO_ZONE.search(text)):
         return time
     whole_day = not (first or _TIME_OF_DAY.search(text))
     seconds, fraction = divmod(time + DAY * whole_day, 10**9)

@@ -192,7 +192,7 @@ def test_replicas_agree_and_only_the_moderation_topic_moderates(real_kafka, tmp_
         return live.board.top()
 
     async def too_late(live):
-        send(actions, {"op": "exclude_votes", "item": "C", "votes_from": T})
+        send(actions, {"op": "exclude_votes", "item": "C", "votes_from": T, "votes_until": "none"})
         await until(lambda: records(live) == (6, 8))
 
     lived(first, unmoderated, **log)
@@ -206,3 +206,32 @@ def test_replicas_agree_and_only_the_moderation_topic_moderates(real_kafka, tmp_
     assert audited(first, Connection(real_kafka.address))
     with pytest.raises(StateError, match="--moderation-topic"):
         lived(first, replica, **log)
+
+
+def test_what_is_dated_ahead_blocks_neither_honest_votes_nor_an_undo(tmp_path):
+    now = int(time.time())
+
+    async def script(live):
+        await live.post([vote("A", 1, "bo", now + 80_000), vote("B", 2, "bo")])
+        await live.moderate({"op": "remove_item", "item": "A"})
+        await live.post(vote("A", 5, "cy", now + 100))
+        await live.moderate({"op": "hide_item", "item": "B", "time": now + 3600})
+        await live.moderate({"op": "restore_item", "item": "B"})
+        assert means(live.board) == {"A": 5, "B": 2}
+
+    lived(tmp_path, script)
+    assert audited(tmp_path)
+
+
+def test_a_backfill_may_hold_moderation(tmp_path):
+    events = (
+        vote("A", 1, ADA, T),
+        vote("A", 5, "bo", T),
+        {"op": "erase_user", "user": ADA, "time": T},
+    )
+    (path := tmp_path / "old.jsonl").write_text("\n".join(map(json.dumps, events)))
+
+    async def script(live):
+        assert means(live.board) == {"A": 5}
+
+    lived(tmp_path / "state", script, backfill=path)

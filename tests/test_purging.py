@@ -136,3 +136,19 @@ def test_dead_letters_that_name_an_erased_user_are_withheld(user, erased_first):
     kept = [json.loads(line) for line in letters.text().splitlines()]
     assert [each["record"] for each in kept] == [WITHHELD] * 5 + ["bo"]
     assert kept[0]["reason"] == "rating is not a number"
+
+
+def test_deleting_upstream_after_an_erasure_does_not_bring_the_id_back(tmp_path):
+    async def erase(live):
+        await live.post([vote("A", 1, ADA, T), vote("B", 2, "bo", T)])
+        await live.moderate(ERASE | {"time": T + 10})
+        await live.post({"op": "retract", "item": "A", "user": ADA, "time": T + 20})
+
+    async def deliver_late(live):
+        await live.post(vote("A", 5, ADA, T + 15))
+        assert means(live.board) == {"B": 2}
+
+    for script in erase, deliver_late:
+        lived(tmp_path, script)
+        assert not holders(tmp_path, ADA)
+        assert audited(tmp_path)

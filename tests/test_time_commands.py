@@ -10,7 +10,7 @@ from datetime import datetime
 import numpy as np
 import pytest
 
-from streamrank import SettingError
+from streamrank import EventError, SettingError
 from streamrank.core.events import NO_TIME, RETRACT, Events, Texts, iso
 from streamrank.timeline import Timeline
 from streamrank.until import end_of
@@ -29,7 +29,13 @@ VOTES = [
 ]
 MODERATION = [
     {"op": "erase_user", "user": "bot", "time": START + 10},
-    {"op": "exclude_votes", "item": "B", "votes_from": START + 3, "time": START + 11},
+    {
+        "op": "exclude_votes",
+        "item": "B",
+        "votes_from": START + 3,
+        "votes_until": "none",
+        "time": START + 11,
+    },
     {"op": "hide_item", "item": "C", "time": START + 12},
 ]
 
@@ -196,3 +202,33 @@ def test_record_cuts_debezium_at_a_time(kafka, tmp_path):
     replay = "replay", file, "--scale", "1:5", "--vote-id", "vote_id", "--until"
     boards = [tallies(ranked(*replay, START + at)) for at in (1, 2, 9)]
     assert boards == [[("A", 2, 1.5)], [("A", 1, 2)], [("A", 2, 3)]]
+
+
+@pytest.mark.parametrize("name", ["log.csv", "log.jsonl"])
+def test_where_leaves_moderation_alone(tmp_path, name):
+    typed = written(tmp_path / name, [each | {"type": "r"} for each in VOTES] + MODERATION)
+    expected = ranked(
+        "replay", written(tmp_path / "plain.jsonl", VOTES + MODERATION), "--scale=1:5"
+    )
+    assert ranked("replay", typed, "--scale=1:5", "--where=type=r") == expected
+
+
+def test_a_misspelt_end_does_not_widen_an_exclusion(tmp_path):
+    slip = {"op": "exclude_votes", "item": "A", "votes_from": START, "votes_to": START + 1}
+    with pytest.raises(EventError, match="needs votes_from and votes_until"):
+        ranked("replay", written(tmp_path / "log.jsonl", [*VOTES, slip]), "--scale=1:5")
+
+
+def test_dates_without_dashes_are_dates(tmp_path):
+    votes = [{"item": day, "rating": 5, "date": day} for day in (20240101, 20240229, 20240301)]
+    path = written(tmp_path / "log.csv", votes)
+    page = ranked("replay", path, "--scale=1:5", "--window=7d", "--until=20240229")
+    assert (tallies(page), page["as_of"][:13]) == ([("20240229", 1, 5)], "2024-02-29T23")
+
+
+@pytest.mark.parametrize("null", ["NULL", "NA", "\\N"])
+def test_a_null_from_a_database_is_no_user(tmp_path, null):
+    votes = [{"item": "NA", "user": null, "rating": rating} for rating in (5, 1)]
+    assert tallies(ranked("replay", written(tmp_path / "log.csv", votes), "--scale=1:5")) == [
+        ("NA", 2, 3)
+    ]

@@ -9,7 +9,8 @@ import numpy as np
 from streamrank.core.arrays import Bools, Int32s, State
 from streamrank.core.deltas import Deltas, joined, picked, undone
 from streamrank.core.erasures import Erasures
-from streamrank.core.events import NO_TIME, RETRACT, Action, Events, iso
+from streamrank.core.events import NO_TIME, RETRACT, Action, Events, Texts, iso
+from streamrank.core.ids import IdTable
 from streamrank.core.ledger import Ledger
 from streamrank.core.rulings import Moment, Rulings
 from streamrank.errors import SettingError
@@ -19,7 +20,8 @@ Recorded = tuple[Deltas, Deltas | None]
 
 
 class Book:
-    def __init__(self) -> None:
+    def __init__(self, items: IdTable) -> None:
+        self._items = items
         self.ledger = Ledger()
         self.erasures = Erasures()
         self.rulings = Rulings()
@@ -41,7 +43,10 @@ class Book:
         in_seed = None if self._cut_off == NO_TIME else self._in_seed(events, items)
         if self.erasures.latest != NO_TIME or self.rulings.removed:
             events = self._without_the_gone(events, items)
-        return self.rulings.sifted(self.ledger.apply(events, items)), in_seed
+        deltas = self.rulings.sifted(self.ledger.apply(events, items))
+        if self.erasures and events.user:
+            self._erase_again(events.user.only(events.rating == RETRACT))
+        return deltas, in_seed
 
     def since(self, start: int) -> Deltas:
         """Return the votes that count, from a time on, in O(all votes)."""
@@ -56,8 +61,9 @@ class Book:
         """Erase a user who is known by id, or by a token alone, or both."""
         slot = self.ledger.users.find(user)
         time = self.ledger.latest_of(user) if time == NO_TIME else time
-        votes = self.ledger.erase(slot, time)
+        votes = self.ledger.retract_all(slot, time)
         self.erasures.add(token or self.erasures.token(user), time, slot if user else None)
+        self._forget(user, slot)
         return undone(self.rulings.sifted(votes))
 
     def remove(self, item: int, time: int) -> Deltas:
@@ -124,13 +130,38 @@ class Book:
         twice["sign"][self.rulings.removals(twice["item"])[0]] = 0  # Their seed is gone.
         return twice
 
+    def _erase_again(self, retracting: Texts) -> None:
+        """A retraction must not bring an erased id back."""
+        for user in set(retracting.as_bytes()):
+            if self.erasures.until(user) is not None:
+                self._forget(user, self.ledger.users.find(user))
+                self.erasures.met += 1
+
+    def _forget(self, user: bytes, slot: int) -> None:
+        until = self.erasures.until(user)
+        for item, time, partition in self.ledger.forget(slot):
+            if until is not None and time > until:
+                self.erasures.add_retraction(
+                    user, self._items.name(item).encode(), (time, partition)
+                )
+
+    def _is_retracted(self, events: Events, row: int) -> bool:
+        if not events.user or (events.vote_id and events.vote_id.text(row)):
+            return False
+        user, item = events.user.text(row).encode(), events.item.text(row).encode()
+        return self.erasures.outranks(
+            user, item, (events.time.item(row), events.partition.item(row))
+        )
+
     def _without_the_gone(self, events: Events, items: Int32s) -> Events:
         places, times = self.rulings.removals(items)
         gone = np.zeros(events.size, np.bool_)
         gone[places] = (events.time[places] <= times) & (events.time[places] != NO_TIME)
         if events.user and (erased := _up_to(self.erasures.latest, events)).any():
             times = self.erasures.times_of(events.user.only(erased), self.ledger.users)
+            returned = np.flatnonzero(erased)[(times != NO_TIME) & (events.time[erased] > times)]
             erased[erased] = events.time[erased] <= times
+            erased[returned] = [self._is_retracted(events, row) for row in returned.tolist()]
             if erased.any():
                 self.erasures.met += 1
                 events, gone = events._replace(user=events.user.blanked(erased)), gone | erased

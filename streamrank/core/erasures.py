@@ -1,16 +1,21 @@
 """Who was erased, and up to when. A user is known here only by a keyed digest of their id.
 
 A *token* is a key and a digest under it, so that it can be read where that key is not known.
+
+A user's data is often deleted upstream after the erasure. Such a retraction must still outrank an
+older vote that comes late, so its moment is kept, under the token of the user and item together.
 """
 
 import secrets
+from collections.abc import Iterable
 from hashlib import blake2b
 
 import numpy as np
 
-from streamrank.core.arrays import Int64s, State, grown
+from streamrank.core.arrays import Bytes, Int64s, State, grown
 from streamrank.core.events import NO_TIME, Texts
 from streamrank.core.ids import IdTable
+from streamrank.core.rulings import Moment
 
 _SIZE = 16
 TOKEN_BYTES = 2 * _SIZE
@@ -25,6 +30,7 @@ class Erasures:
         self._key = secrets.token_bytes(_SIZE)
         self._keys: tuple[bytes, ...] = ()
         self._times: dict[bytes, int] = {}
+        self._retractions: dict[bytes, Moment] = {}
         self._by_slot: Int64s = np.zeros(0, np.int64)  # Answers, by user slot + 1; 0 for none yet.
 
     def __len__(self) -> int:
@@ -46,6 +52,20 @@ class Erasures:
         self.latest, self.met = max(self.latest, time), self.met + 1
         self._by_slot[slice(None) if slot is None else slice(slot + 1, slot + 2)] = 0
 
+    def retracted(self, user: bytes, item: bytes) -> Moment | None:
+        return self._retractions.get(self._pair(user, item))
+
+    def add_retraction(self, user: bytes, item: bytes, moment: Moment) -> None:
+        pair = self._pair(user, item)
+        self._retractions[pair] = max(moment, self._retractions.get(pair, moment))
+        self.latest = max(self.latest, moment[0])
+
+    def outranks(self, user: bytes, item: bytes, moment: Moment) -> bool:
+        """Tell whether a kept retraction is later than an event. If not, the event replaces it."""
+        if (held := self.retracted(user, item)) and moment >= held:
+            del self._retractions[self._pair(user, item)]
+        return held is not None and moment < held
+
     def times_of(self, users: Texts, known: IdTable) -> Int64s:
         """Return `until` of each, or NO_TIME. A digest is dear, so `known` users' are kept."""
         slots = known.find_all(users) + 1
@@ -63,14 +83,30 @@ class Erasures:
         return Texts.of([user and self.token(user)[_SIZE:].hex().encode() for user in ids])
 
     def state(self) -> State:
-        tokens = np.frombuffer(b"".join(self._times), np.uint8).reshape(-1, TOKEN_BYTES)
-        times = np.fromiter(self._times.values(), np.int64)
-        return {"key": self._key.hex(), "tokens": tokens, "times": times}
+        return {
+            "key": self._key.hex(),
+            "tokens": _as_rows(self._times),
+            "times": np.fromiter(self._times.values(), np.int64),
+            "pairs": _as_rows(self._retractions),
+            "retractions": np.array([*self._retractions.values()], np.int64).reshape(-1, 2),
+        }
 
     def restore(self, state: State) -> None:
         self._key = bytes.fromhex(state["key"])
         for token, time in zip(state["tokens"], state["times"].tolist(), strict=True):
             self.add(token.tobytes(), time, -1)
+        for pair, (time, partition) in zip(
+            state["pairs"], state["retractions"].tolist(), strict=True
+        ):
+            self._retractions[pair.tobytes()] = time, partition
+            self.latest = max(self.latest, time)
+
+    def _pair(self, user: bytes, item: bytes) -> bytes:
+        return self.token(user + b"\xff" + item)  # No id has that byte.
+
+
+def _as_rows(tokens: Iterable[bytes]) -> Bytes:
+    return np.frombuffer(b"".join(tokens), np.uint8).reshape(-1, TOKEN_BYTES)
 
 
 def _token(key: bytes, user: bytes) -> bytes:

@@ -99,20 +99,30 @@ class Ledger:
         votes = self._retract(rows[self._time[rows] <= time])
         return joined(votes, self.anonymous.remove(item, time)), time
 
-    def erase(self, user: int, time: int) -> Deltas:
-        """Retract and return a user's votes up to a time. The id stays only for later events."""
+    def retract_all(self, user: int, time: int) -> Deltas:
+        """Retract and return a user's votes up to a time."""
         if user < 0:
             return joined()
         rows = self._rows_of(_USER, user)
-        keys = self._keys.keys[rows]
-        gone = (self._time[rows] <= time) | (keys < 0) & (self._rating[rows] == RETRACT)
-        votes, by_pair = self._retract(rows[gone]), rows[gone & (keys >= 0)]
+        return self._retract(rows[self._time[rows] <= time])
+
+    def forget(self, user: int) -> list[tuple[int, int, int]]:
+        """Unlink a user's retracted rows, and overwrite the id if it has no others.
+
+        Return the item, time and partition of each row that was keyed by the user.
+        """
+        if user < 0:
+            return []
+        rows = self._rows_of(_USER, user)
+        keys, gone = self._keys.keys[rows], self._rating[rows] == RETRACT
+        by_pair = rows[gone & (keys >= 0)]
+        columns = self._owners(by_pair)[_ITEM], self._time[by_pair], self._partition[by_pair]
         self._pairs[-2 - keys[gone & (keys < 0)]] = 0
         self._keys.overwrite(by_pair, by_pair)
         self._time[by_pair], self._partition[by_pair] = NO_TIME, 0
         if gone.all():
             self.users.blank(user)
-        return votes
+        return list(zip(*(column.tolist() for column in columns), strict=True))
 
     def state(self) -> State:
         rows = self._keys.count

@@ -37,6 +37,12 @@ class Rulings:
         times = np.array([self.removed.get(item, 0) for item in distinct.tolist()], np.int64)
         return places[gone], times[codes[gone]]
 
+    def latest_on(self, item: int) -> int:
+        """Return the time of the latest ruling that can be undone."""
+        spans = self._spans.get(item)
+        hidden = self._hidden.get(item, _NEVER)[0]
+        return hidden if spans is None else int(spans[:, _TIME].max(initial=hidden))
+
     def hide(self, item: int, hidden: bool, moment: Moment) -> None:
         held = self._hidden.get(item, _NEVER)[:2]
         if moment[0] == NO_TIME or moment >= held:

@@ -29,7 +29,7 @@ class Store:
         self.scale, self.positive_above, self.levels = scale, float(positive_above), levels
         self.items = IdTable()
         self.categories = Categories()
-        self.book = Book()
+        self.book = Book(self.items)
         self.all_time = Count(Tallies(scale, positive_above, levels), self.categories)
         self.periods: list[weakref.ref[Period]] = []  # Each ends with its board.
         self.version = 0

@@ -11,13 +11,16 @@ from streamrank.core.erasures import TOKEN_BYTES
 from streamrank.core.events import END_OF_TIME, NO_TIME, Action, Actions
 from streamrank.decode import columns
 from streamrank.decode.columns import Faults
-from streamrank.decode.times import time_of
+from streamrank.decode.times import moment_of
 from streamrank.decode.values import OPS, RETRACTION, id_of, shown
 from streamrank.errors import EventError
 from streamrank_consumers.batch import Column
 
 FIELDS = "votes_from", "votes_until", "user_digest"
 """Those that only moderation has."""
+
+OPEN = "none"
+"""An open end of a range. A log must write it out, so that a misspelt name cannot widen one."""
 
 
 def action_of(op: str, fields: Mapping[str, Any]) -> Action:
@@ -31,9 +34,10 @@ def action_of(op: str, fields: Mapping[str, Any]) -> Action:
         raise EventError(f"{op} needs an item")
     if not op.endswith("_votes"):
         return Action(op)
-    start, end = time_of(fields.get("votes_from")), time_of(fields.get("votes_until"))
-    if start == end == NO_TIME and op == "exclude_votes":  # A misspelling must not take them all.
-        raise EventError("exclude_votes needs votes_from, votes_until or both")
+    ends = fields.get("votes_from"), fields.get("votes_until")
+    start, end = (NO_TIME if str(each).lower() == OPEN else moment_of(each) for each in ends)
+    if op == "exclude_votes" and (start == end == NO_TIME or None in ends or "" in ends):
+        raise EventError(f'exclude_votes needs votes_from and votes_until; one may be "{OPEN}"')
     if end != NO_TIME and end <= start:
         raise EventError("votes_until must be after votes_from, and is itself outside the range")
     return Action(op, start, END_OF_TIME if end == NO_TIME else end)

@@ -36,6 +36,7 @@ _Shortcut = Callable[[pa.Array], tuple[Int64s, Bools] | None]
 
 ARROW_TYPES = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
 _TIME_UNITS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
+_NULLS = "NULL", "\\N", "NA"
 _UNFIT = pa.ArrowException, OverflowError, UnicodeError
 
 
@@ -121,6 +122,15 @@ def times(column: Column, faults: Faults) -> Int64s:
 
 def ops(column: Column, faults: Faults) -> Int64s:
     return convert(column, lambda array: None, op_of, faults)
+
+
+def without_nulls(column: Column) -> Column:
+    """Empty the cells in which a database or R has written that there is no value."""
+    if isinstance(column, list):
+        return [None if isinstance(cell, str) and cell in _NULLS else cell for cell in column]
+    if not is_text(column) or not (nulls := pc.is_in(column, pa.array(_NULLS))).true_count:
+        return column
+    return pc.if_else(nulls, None, column)
 
 
 def equal_to_any(column: Column, wanted: set[str]) -> Bools:

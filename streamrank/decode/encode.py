@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from streamrank.core.events import END_OF_TIME, NO_TIME, RETRACT, Action, Events, Texts, iso
+from streamrank.decode.actions import OPEN
 from streamrank.scale import STEPS
 
 
@@ -57,5 +58,6 @@ def encoded(events: Events) -> Iterator[tuple[bytes, bytes]]:
 
 def _describe(action: Action, message: _Message) -> None:
     message.op, message.user_digest = action.op, action.token.hex() or None
-    message.votes_from = None if action.start == NO_TIME else iso(action.start)
-    message.votes_until = None if action.end == END_OF_TIME else iso(action.end)
+    if action.op.endswith("_votes"):
+        message.votes_from = OPEN if action.start == NO_TIME else iso(action.start)
+        message.votes_until = OPEN if action.end == END_OF_TIME else iso(action.end)

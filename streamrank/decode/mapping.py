@@ -21,6 +21,7 @@ from streamrank.decode.presets import KEY
 from streamrank.decode.records import Records
 from streamrank.decode.survey import Survey
 from streamrank.decode.validate import Found
+from streamrank.decode.values import RETRACTION
 from streamrank_consumers.batch import Batch, Lines, Messages, Table
 
 NO_ITEM_IN_KEY = "the record has no value, and no key that names an item"
@@ -39,8 +40,11 @@ class Mapping:
         if not isinstance(batch.records, Table):
             return self._map_messages(batch, batch.records)
         records = Records(batch.records, True, dict(batch.faults), self.survey)
-        records.keep &= self._matching(records, outer=True) & self._matching(records, outer=False)
+        matching = self._matching(records, outer=True) & self._matching(records, outer=False)
+        records.keep &= matching | self._moderation(records)
         self._find_fields(records, np.zeros(batch.size, np.bool_))
+        if "user" in records.fields:
+            records.fields["user"] = columns.without_nulls(records.fields["user"])
         self.survey.end_batch(records.table.names, header=True)
         return records.found(batch)
 
@@ -62,7 +66,7 @@ class Mapping:
             changes.identify(records, self._keys)
             changes.settle(records)
         else:
-            records.keep &= self._matching(records, outer=False)
+            records.keep &= self._matching(records, outer=False) | self._moderation(records)
             self._find_fields(records, np.zeros(batch.size, np.bool_))
         if "time" in self.names.roles and any(e.time for e in self.names.form.preset.envelopes):
             self._fall_back_on_envelope(records, unwrapped)
@@ -106,6 +110,14 @@ class Mapping:
                 matching &= column is not None and columns.equal_to_any(column, wanted)
         records.keep = keep
         return matching
+
+    def _moderation(self, records: Records) -> Bools:
+        """Tell which rows are moderation, if there are conditions. They lack a vote's fields."""
+        found, table = np.zeros(records.table.size, np.bool_), records.table
+        if self.names.conditions and "op" in self.names.roles and not self.names.form.words:
+            for group in self.names.candidates("op", table.names, records.header):
+                found |= columns.ops(table.columns[group[0]], {}) > RETRACTION
+        return found
 
     def _find_fields(self, records: Records, retracts: Bools) -> None:
         """`retracts` are the rows that are known to, whatever their `op` says."""

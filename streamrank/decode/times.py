@@ -6,7 +6,10 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
+from streamrank.core.arrays import Int64s
 from streamrank.core.events import NO_TIME
 from streamrank.decode.values import NUMBERS, is_nan, shown
 from streamrank.errors import EventError
@@ -53,6 +56,30 @@ def time_of(value: Any) -> int:
     if time != NO_TIME and not EARLIEST <= time <= LATEST:
         raise EventError(f"time {shown(value)} is not between the years 1678 and 2100")
     return time
+
+
+def moment_of(value: Any) -> int:
+    """As `time_of`, for a time that someone typed: text such as `20240131` is a date."""
+    time = time_of(value)
+    dates = as_dates(np.array([time])) if isinstance(value, str) and value.isdecimal() else None
+    return time if dates is None else dates.item()
+
+
+def as_dates(times: Int64s) -> Int64s | None:
+    """Read times anew, if as epoch seconds they all have the digits of dates, such as 20240131.
+
+    Alone, such a number might be a moment in August 1970. A whole column of them is not.
+    """
+    timed = times != NO_TIME
+    if not (timed.any() and 19700101 * 10**9 <= times[timed].min() <= times.max() < 21e15):
+        return None
+    digits, rest = np.divmod(times[timed], 10**9)
+    dates = pc.strptime(pa.array(digits).cast(pa.string()), "%Y%m%d", "ns", error_is_null=True)
+    if rest.any() or dates.null_count:
+        return None
+    times = times.copy()
+    times[timed] = dates.cast(pa.int64()).to_numpy()
+    return times
 
 
 def _from_epoch(number: float) -> int:

@@ -11,8 +11,9 @@ from streamrank.core.events import NO_TIME, RETRACT, Events, Texts
 from streamrank.decode import columns
 from streamrank.decode.actions import actions_in
 from streamrank.decode.columns import Faults
-from streamrank.decode.times import DAY, LATEST
+from streamrank.decode.times import DAY, LATEST, as_dates
 from streamrank.decode.values import ABSENT, RETRACTION
+from streamrank.errors import EventError
 from streamrank.scale import Scale
 from streamrank_consumers.batch import Column
 
@@ -100,6 +101,25 @@ def validate(found: Found, scale: Scale, moderation: bool = False, votes: bool =
     named = categories_in(found, faults)
     events = Events(ids["item"], ids.get("user"), ids.get("vote_id"), named, *numbers, actions)
     return Decoded(events.only(found.sound(faults)) if faults else events, *found.left_out(faults))
+
+
+class WholeLog:
+    """What a file adds to `validate`. Whoever names one vouches for its moderation."""
+
+    def __init__(self) -> None:
+        self._has_dates: bool | None = None  # Its first times decide.
+
+    def validate(self, found: Found, scale: Scale) -> Decoded:
+        events, rejects, ignored = validate(found, scale, moderation=True)
+        if self._has_dates is not False and (events.time != NO_TIME).any():
+            dates = as_dates(events.time)
+            if dates is None and self._has_dates:
+                raise EventError(
+                    "the first times are dates such as 20240131, but later ones are not"
+                )
+            self._has_dates = dates is not None
+            events = events if dates is None else events._replace(time=dates)
+        return Decoded(events, rejects, ignored)
 
 
 def categories_in(found: Found, faults: Faults) -> Texts | None:

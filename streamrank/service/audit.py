@@ -43,7 +43,8 @@ async def audit(saved: Saved, connection: kafka.Connection | None) -> dict[str, 
         for batch in local.reread(path, until):
             folder.fold(batch, last=False)
 
-    stores = Store.restored(kept), Store.restored(ranker.state()["store"])
+    ranker.store.all_time.settle()
+    stores = Store.restored(kept), ranker.store
     count, listed = _differences(*stores)
     same_prior = bool((stores[0].all_time.sums.rows[0] == stores[1].all_time.sums.rows[0]).all())
     sides = zip(("checkpoint", "recount"), stores, (saved.progress, folder.progress), strict=True)

@@ -9,7 +9,7 @@ import numpy as np
 from streamrank.core.events import NO_TIME, Events
 from streamrank.decode.names import backfill_names
 from streamrank.decode.scales import pick_scale
-from streamrank.decode.validate import validate
+from streamrank.decode.validate import WholeLog
 from streamrank.errors import SettingError
 from streamrank.load import cut_off_of, seed
 from streamrank.logs import Reading, Stream
@@ -56,7 +56,8 @@ def load_history(history: History, fields: Fields, ranker: Ranker, reading: Read
     if totals.seed:
         seed(ranker, totals, fields, reading)
     else:
-        log = Stream(list(history.files), backfill_names(fields), validate, pick_scale, reading)
+        check = WholeLog().validate
+        log = Stream(list(history.files), backfill_names(fields), check, pick_scale, reading)
         replay(_before_the_log(log, totals), ranker)
 
 
@@ -64,6 +65,8 @@ def _before_the_log(log: Iterable[Events], totals: TotalFields) -> Iterator[Even
     cut_off = cut_off_of(totals)
     for events in log:
         anonymous, untimed = events.anonymous(), events.time == NO_TIME
+        if events.action is not None and events.action[untimed].any():
+            raise SettingError("moderation in a backfill needs its time, to place it in the log")
         if anonymous.any() and not totals.cut_off:
             raise SettingError(
                 "the backfill has votes with no user or vote id, which the log may hold too; pass "

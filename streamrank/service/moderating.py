@@ -1,8 +1,7 @@
 """Moderation that is posted: checked as a whole, dated, and then written to the log.
 
-An erasure or a removal is written with its time, so that every reader of the log draws the line
-in the same place. With none given, that is now, or the subject's latest vote if a voter's clock
-was ahead.
+Each is written with its time, so that every reader of the log draws the line in the same place.
+With none given, that is now, unless what it must cover is dated ahead of this clock.
 """
 
 import time
@@ -12,7 +11,8 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from streamrank.core.events import NO_TIME, Events, Texts
+from streamrank.core.events import NO_TIME, Action, Events
+from streamrank.decode.actions import OPEN
 from streamrank.decode.encode import encoded
 from streamrank.decode.parsing import UNREADABLE, WHOLE
 from streamrank.decode.validate import Found, validate
@@ -37,37 +37,49 @@ class Moderating(Writing):
     def _checked(self, body: bytes) -> tuple[Records, int]:
         given = [_fields(row, each) for row, each in enumerate(messages_in(body, MOST_ACTIONS))]
         fields = {name: [each.get(name) for each in given] for name in _FIELDS}
+        fields |= {name: [OPEN if end is None else end for end in fields[name]] for name in _RANGE}
         found = Found(fields, np.arange(len(given)))
         events, rejects, _ = validate(found, self._folder.ranker.scale, moderation=True)
         refuse_any(rejects, found, events)
+        more: Records = []
         with self._folder.still():
             for row, (event, _) in enumerate(events.between_actions()):
-                self._complete(event)
+                more += self._complete(event)
                 if reason := refusal(self._book, event):
                     rejects[row] = reason
         if rejects:
             refuse_any(rejects, found, events)
-        return list(encoded(events)), 0
+        return [*encoded(events), *more], 0
 
-    def _complete(self, event: Events) -> None:
-        """Fill in a view of one event."""
+    def _complete(self, event: Events) -> Records:
+        """Fill in a view of one event, and return any records that must follow it."""
         assert event.action is not None
-        action, latest = event.action[0], NO_TIME
+        action, book, now, more = event.action[0], self._book, time.time_ns(), []
+        slot = self._folder.ranker.slots_of(event.item).item()
         if event.user and action.op == "erase_user":
-            latest = self._book.ledger.latest_of(user := event.user.text(0).encode())
+            latest = book.ledger.latest_of(user := event.user.text(0).encode())
             if not self._folder.origin.kafka:  # The purge will leave only this.
-                event.action[0] = replace(action, token=self._book.erasures.token(user))
+                event.action[0] = replace(action, token=book.erasures.token(user))
         elif action.op == "remove_item":
-            latest = self._latest_on(event.item)
+            latest = book.ledger.anonymous.forgotten_until or NO_TIME
+            if slot >= 0 and event.time[0] == NO_TIME:
+                times = book.ledger.on(slot)["time"]
+                more = _excluding(event, np.unique(times[times > max(now, latest)]).tolist(), now)
         else:
-            return
+            latest = book.rulings.latest_on(slot)
         if event.time[0] == NO_TIME:
-            event.time[0] = max(time.time_ns(), latest)
+            event.time[0] = max(now, latest)
+        return more
 
-    def _latest_on(self, item: Texts) -> int:
-        ledger, slot = self._book.ledger, self._folder.ranker.slots_of(item).item()
-        forgotten = ledger.anonymous.forgotten_until or NO_TIME
-        return forgotten if slot < 0 else int(ledger.on(slot)["time"].max(initial=forgotten))
+
+def _excluding(removal: Events, times: list[int], now: int) -> Records:
+    """Pick off votes that are dated ahead: a line past them would take honest ones to come."""
+    spans = (
+        [(each, each) for each in times] if len(times) <= MOST_ACTIONS else [(times[0], times[-1])]
+    )
+    actions = (np.array([Action("exclude_votes", first, last + 1)]) for first, last in spans)
+    events = (removal._replace(action=each, time=np.array([now])) for each in actions)
+    return [record for each in events for record in encoded(each)]
 
 
 def _fields(row: int, message: bytes) -> dict[str, Any]:

@@ -52,9 +52,7 @@ class Purger:
             try:
                 progress, state = self._saver.save_afresh()
                 if self._local and progress.position:
-                    erasures = (
-                        Erasures()
-                    )  # Not the live ones, which may be ahead of any checkpoint.
+                    erasures = Erasures()  # The live ones may be ahead of any checkpoint.
                     erasures.restore(state["store"]["erasures"])
                     del state
                     self._local.rewrite(Redactor(erasures).redacted, progress.position)

@@ -13,6 +13,9 @@ from streamrank_consumers.frames import Frame
 
 class _Event(msgspec.Struct, gc=False):
     user: str = ""
+    item: str = ""
+    vote_id: str = ""
+    op: str = ""
     user_digest: str = ""
     time: str | None = None
 
@@ -22,6 +25,7 @@ _EVENTS = msgspec.json.Decoder(_Event)
 
 class Redactor:
     def __init__(self, erasures: Erasures) -> None:
+        self._erasures = erasures
         self._until = lru_cache(1 << 18)(lambda user: erasures.until(user.encode()))
 
     def redacted(self, frame: Frame) -> bytes:
@@ -32,10 +36,17 @@ class Redactor:
         for row in rows:
             event = events[row]
             time = time_of(event.time) if event.time else frame.time * 10**6
-            if time <= (self._until(event.user) or 0):
+            if time <= (self._until(event.user) or 0) or self._is_undone(event, time):
                 short = msgspec.json.encode(_without_user(msgspec.json.decode(lines[row])))
                 lines[row] = short[:-1].ljust(len(lines[row]) - 1) + b"}"
         return b"\n".join(lines)
+
+    def _is_undone(self, event: _Event, time: int) -> bool:
+        """Tell whether an event after an erasure has no more need of its user."""
+        if event.vote_id:
+            return event.op == "retract"
+        retracted = self._erasures.retracted(event.user.encode(), event.item.encode())
+        return retracted is not None and time <= retracted[0]
 
 
 def _without_user(event: dict[str, Any]) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from streamrank.scale import Scale
 from streamrank.service.simulation import Town
 from streamrank.settings import Fields
 from streamrank.settings.group import between, whole
-from streamrank.testing.script import CRASH, Marker
+from streamrank.testing.script import CRASH, Marker, Moderation
 
 _START_MS = 1_704_067_200_000  # The start of 2024.
 _MEAN_GAP_MS = 60_000
@@ -36,11 +36,12 @@ def simulated(events: int = 1000, seed: int = 1) -> list[dict[str, Any]]:
 
 def events_in(
     path: str | os.PathLike[str], scale: Any = None, skip_bad: bool = False, **fields: Any
-) -> list[dict[str, Any]]:
+) -> list[Any]:
     """Return a file's events as dicts with the plain field names, to build a script from."""
     reading = Reading(None if scale is None else Scale.parse(scale), skip_bad)
     log = read_events([os.fspath(path)], Fields(**fields), reading)
-    return [msgspec.json.decode(value) for events in log for _, value in encoded(events)]
+    entries = [msgspec.json.decode(value) for events in log for _, value in encoded(events)]
+    return [each if each.get("op") in (None, "retract") else Moderation(each) for each in entries]
 
 
 def duplicated(events: Iterable[Any], share: float = 0.1, seed: int = 1) -> list[Any]:

@@ -90,6 +90,9 @@ def cast(ranker, event):
 
 
 def message(event):
+    if getattr(event, "op", None) == "exclude_votes":
+        ends = {end: "none" for end in ("votes_from", "votes_until") if getattr(event, end) is None}
+        event = event._replace(**ends)
     fields = event._asdict() | {
         "partition": None,
         "op": getattr(event, "op", "retract" if event.rating is None else None),
