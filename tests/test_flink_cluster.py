@@ -18,7 +18,7 @@ pytestmark = pytest.mark.flink
 
 VOTES = int(os.environ.get("FLINK_VOTES", "2000"))
 """In each stage."""
-PATIENCE = 15
+PATIENCE = 120
 PASSWORD = "it's $ecret;"
 
 

@@ -17,7 +17,7 @@ _BINARY_WORDS = """WHEN stars IN ('true', 'up', 'like', 'positive') THEN 1E0
 
 def paths_of(names: Names) -> dict[str, str]:
     """Return the path of each field that the job reads. It cannot look for usual names."""
-    paths = {}
+    paths: dict[str, str] = {}
     for role in "item", "rating", "user", "vote_id", "time", "op":
         if role in names.chosen or (role in names.roles and names.candidates(role, [role], False)):
             paths[role] = names.chosen.get(role, role)

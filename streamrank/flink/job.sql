@@ -3,6 +3,7 @@
 
 SET 'pipeline.name' = $name;
 SET 'pipeline.max-parallelism' = '720';
+SET 'pipeline.object-reuse' = 'true';
 SET 'state.backend.type' = 'rocksdb';
 SET 'table.exec.state.ttl' = '0';
 SET 'table.local-time-zone' = 'UTC';
