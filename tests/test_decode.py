@@ -315,3 +315,9 @@ def test_a_plain_scale_is_picked(ratings, scale):
 def test_an_unclear_scale_is_asked_for(ratings):
     with pytest.raises(SettingError, match="--scale"):
         pick_scale([Found({"rating": ratings}, np.arange(len(ratings)))])
+
+
+def test_a_field_that_where_names_is_still_read():
+    decoder = Decoder(where=["user=ada", "op=review"])
+    events = decoder([b'{"item": "A", "rating": 5, "user": "ada", "op": "review"}']).events
+    assert as_tuples(events)[0][:2] == ("A", "ada")

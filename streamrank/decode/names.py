@@ -153,12 +153,14 @@ class Names:
         """Return the places in `names` that may hold a field, in groups from best to worst."""
         if role in self.chosen:
             return self.named(self.chosen[role], names, numbered)
-        taken = {
-            place for path in self.paths for g in self.named(path, names, numbered) for place in g
-        }
-        free = {place: plain(name) for place, name in enumerate(names) if place not in taken}
-        tiers = map(str.split, self.parts[role].usual)
-        groups = [[at for at in free if free[at] in usual] for usual in tiers]
+        groups, plains = [], [*map(plain, names)]
+        for tier, usual in enumerate(map(str.split, self.parts[role].usual)):
+            # `--where user=ada` is about the user, but `--where op=review` is about no op of ours.
+            paths = self.paths if tier or role == "op" else self.chosen.values()
+            taken = {at for path in paths for g in self.named(path, names, numbered) for at in g}
+            groups.append(
+                [at for at, each in enumerate(plains) if each in usual and at not in taken]
+            )
         return [group for group in groups if group]
 
     def named(self, path: str, names: Sequence[str], numbered: bool) -> list[list[int]]:
