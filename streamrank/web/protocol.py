@@ -4,7 +4,7 @@ A task and the messages of ASGI cost several times as much as a read of a board.
 an idle connection is answered where it is parsed. All use of uvicorn's insides is here.
 """
 
-from typing import cast
+from typing import Any, cast
 from urllib.parse import unquote
 
 from starlette.responses import Response
@@ -25,7 +25,7 @@ class Protocol(HttpToolsProtocol):
     _first = False
     """Whether no request has yet been answered from this data. One client must not hog the loop."""
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: Any) -> None:  # Its type differs between versions of uvicorn.
         self._framing += len(data)
         if self._framing > LARGEST_HEAD:
             self.send_400_response(_PROBLEM)
