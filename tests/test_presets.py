@@ -351,6 +351,13 @@ def test_any_record_is_accounted_for_alike_alone_and_in_any_batch(name, schemas,
             assert all(rejects.values())
 
 
+def test_a_bad_update_leaves_the_vote_where_it_was(schemas):
+    before = {"item": "B", "user": "ann", "rating": 4}
+    moves = [change("u", 1, before | {"item": "A", "rating": 9}, before)]
+    events, rejects, _ = Topic(schemas, **DEBEZIUM).decode(moves)
+    assert (events.size, list(rejects)) == (0, [0])
+
+
 def send(cluster, topic, records):
     producer = cluster.producer()
     producer.list_topics(topic, 10)

@@ -96,8 +96,9 @@ class Changes:
         """Add a retraction for each update that takes a vote with no id to another user or item."""
         old_rows, fields = self._unwrapped.old_rows, found.fields
         roles: list[str] = [role for role in ("user", "item") if role in self._names.parts]
-        if not (old_rows and fields.keys() >= set(roles)):
+        if not (old_rows and set(roles) <= set(self._names.roles)):
             return found
+        fields = {role: [None] * len(found.rows) for role in roles} | dict(fields)
         moving = self._ops[found.rows] == Op.UPDATE
         for role in fields.keys() & {"vote_id", ROW}:
             moving &= np.array([text == "" for text in _ids(fields[role])], np.bool_)
@@ -111,7 +112,7 @@ class Changes:
             for at, old in zip(places, was, strict=True)
             if all(old) and old != now[at]
         }
-        return _with_retractions(found, moves) if moves else found
+        return _with_retractions(replace(found, fields=fields), moves) if moves else found
 
     def _read_decimals(self, records: Records, role: str) -> Column:
         column = records.fields.get(role, [None] * records.table.size)

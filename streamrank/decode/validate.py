@@ -37,9 +37,8 @@ class Found:
     partitions: Int32s | None = None
 
     def sound(self, faults: Faults) -> Bools:
-        keep = np.ones(len(self.rows), np.bool_)
-        keep[list(faults)] = False
-        return keep
+        """Tell which have no fault. A record that gives two events loses both."""
+        return np.isin(self.rows, self.rows[list(faults)], invert=True, kind="table")
 
     def left_out(self, faults: Faults) -> tuple[Faults, int]:
         """Return all the rejects, by row of the batch, and how many records were ignored."""
