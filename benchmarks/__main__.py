@@ -2,11 +2,12 @@
 
 import argparse
 
-from benchmarks import formats, live, methods, periods, reads, replay, web
+from benchmarks import calls, formats, live, methods, periods, reads, replay, web
 
 PARTS = {
     "replay": replay,
     "reads": reads,
+    "calls": calls,
     "live": live,
     "web": web,
     "methods": methods,

@@ -21,8 +21,8 @@ import pyarrow as pa
 from benchmarks import workload
 from benchmarks.race import in_turn
 from streamrank import Ranker
-from streamrank.logs import Reading, read_events
-from streamrank.replay import replay
+from streamrank.files.logs import Reading, read_events
+from streamrank.files.replay import replay
 from streamrank.service.folding import Folder, Progress
 from streamrank.service.origin import Origin
 from streamrank.service.rejects import DeadLetters

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from streamrank.errors import CursorError, EventError, SettingError, StateError, StreamrankError
 
 if TYPE_CHECKING:
-    from streamrank.core.changes import Change, Update
+    from streamrank.core.boards.changes import Change, Update
     from streamrank.core.results import Explanation, Lookup, Match, Page, Prior, Row
     from streamrank.leaderboard import Leaderboard
     from streamrank.ranker import Ranker
@@ -34,11 +34,11 @@ __all__ = [
 ]
 
 _HOMES = {
-    "Change": "core.changes",
+    "Change": "core.boards.changes",
     "Leaderboard": "leaderboard",
     "Live": "service.live",
     "Ranker": "ranker",
-    "Update": "core.changes",
+    "Update": "core.boards.changes",
     "consume": "service.run",
 }
 

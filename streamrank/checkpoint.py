@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from streamrank.core.arrays import State
+from streamrank.core.tables.arrays import State
 from streamrank.errors import StateError
 from streamrank_consumers.disk import replacing
 

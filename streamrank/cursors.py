@@ -6,8 +6,8 @@ from collections.abc import Callable, Hashable
 from time import monotonic
 from typing import NamedTuple
 
+from streamrank.core.boards.view import Frozen
 from streamrank.core.results import Page
-from streamrank.core.view import Frozen
 from streamrank.errors import CursorError
 
 MOST_ROWS = 10_000

@@ -7,7 +7,7 @@ and takes no memory: it gets fewer updates, each with all that changed since its
 import asyncio
 from collections.abc import AsyncIterator, Callable
 
-from streamrank.core.changes import Update, between
+from streamrank.core.boards.changes import Update, between
 from streamrank.core.results import Page
 
 LOOKS_A_SECOND = 20

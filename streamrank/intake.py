@@ -6,8 +6,8 @@ from contextlib import AbstractContextManager, contextmanager
 
 import numpy as np
 
+from streamrank.core.counts.period import Period
 from streamrank.core.events import Events, Texts
-from streamrank.core.period import Period
 from streamrank.core.store import Store
 
 _BUFFERED = 4096

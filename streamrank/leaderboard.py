@@ -7,13 +7,13 @@ from time import monotonic
 from typing import Any, Self
 
 from streamrank.clock import clock_of
-from streamrank.core.changes import Update
+from streamrank.core.boards.changes import Update
+from streamrank.core.boards.explain import explain
+from streamrank.core.boards.search import search
+from streamrank.core.boards.view import View
 from streamrank.core.events import Texts
-from streamrank.core.explain import explain
 from streamrank.core.results import Explanation, Lookup, Match, Page, Prior, Row
-from streamrank.core.scoring import Scoring
-from streamrank.core.search import search
-from streamrank.core.view import View
+from streamrank.core.scoring.scoring import Scoring
 from streamrank.cursors import Cursors
 from streamrank.decode.arguments import category_of, chance, ids_of, whole
 from streamrank.decode.validate import NO_ITEM

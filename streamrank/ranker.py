@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from streamrank.checkpoint import latest_checkpoint, read_checkpoint, write_checkpoint
-from streamrank.core.arrays import Int32s, State
-from streamrank.core.book import Book
 from streamrank.core.events import NO_TIME, RETRACT, Catalogue, Events, Texts, Totals
-from streamrank.core.scoring import store_for
+from streamrank.core.ledger.book import Book
+from streamrank.core.scoring.scoring import store_for
 from streamrank.core.store import Store
+from streamrank.core.tables.arrays import Int32s, State
 from streamrank.decode.actions import OPEN, action_of
 from streamrank.decode.catalogue import joined, validate_catalogue
 from streamrank.decode.given import decoded

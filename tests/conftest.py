@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import settings
 
-from streamrank.core import jit
+from streamrank.core.tables import jit
 
 pytest.register_assert_rewrite("tests.support")
 

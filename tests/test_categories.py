@@ -5,7 +5,7 @@ import random
 import pytest
 
 from streamrank import EventError, Page, Ranker
-from streamrank.core import categories
+from streamrank.core.counts import categories
 from tests.support.recount import Event, assert_same, categories_by_item, recount, recount_set
 from tests.support.setups import STARS, STATISTICS, ranked, shrink_heads
 from tests.support.streams import CATEGORIES, Decoder, cast, relist, stream, with_categories

@@ -12,8 +12,8 @@ import pytest
 
 from streamrank import Ranker
 from streamrank.cli.output import render
-from streamrank.logs import Reading, read_events
-from streamrank.replay import replay
+from streamrank.files.logs import Reading, read_events
+from streamrank.files.replay import replay
 from streamrank.scale import Scale
 from streamrank.settings import Fields
 from tests.support.broker import ROOT, free_ports

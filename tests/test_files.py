@@ -10,8 +10,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from streamrank import EventError, Ranker, SettingError
-from streamrank.logs import Reading, read_events
-from streamrank.replay import replay
+from streamrank.files.logs import Reading, read_events
+from streamrank.files.replay import replay
 from streamrank.scale import Scale
 from streamrank.settings import Fields
 from streamrank_consumers import delimited, text

@@ -9,8 +9,8 @@ from types import SimpleNamespace
 import pytest
 
 from streamrank import EventError, SettingError
-from streamrank.load import load
-from streamrank.logs import Reading, read_events
+from streamrank.files.load import load
+from streamrank.files.logs import Reading, read_events
 from streamrank.scale import Scale
 from streamrank.settings import Fields, Inputs
 from tests.support.programs import data_file, events_in

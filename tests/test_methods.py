@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from streamrank import Prior, Ranker, SettingError
-from streamrank.core.scoring import Scoring
-from streamrank.core.tallies import Stats, Tallies
+from streamrank.core.counts.tallies import Stats, Tallies
+from streamrank.core.scoring.scoring import Scoring
 from streamrank.scale import Scale
 from streamrank.settings import METHODS, Ranking
 from tests.support.formulas import Formulas, exact

@@ -10,7 +10,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
 from streamrank import consume
-from streamrank.core import anonymous
+from streamrank.core.ledger import anonymous
 from streamrank.errors import EventError, SettingError, StateError
 from streamrank.service.audit import audit
 from streamrank.service.state import last_saved

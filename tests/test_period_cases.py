@@ -6,8 +6,9 @@ import pytest
 
 from streamrank import EventError, Ranker, SettingError
 from streamrank.checkpoint import write_checkpoint
-from streamrank.core import anonymous, fading
-from streamrank.core.arrays import detached
+from streamrank.core.counts import fading
+from streamrank.core.ledger import anonymous
+from streamrank.core.tables.arrays import detached
 from tests.support.recount import Event, Ruling
 from tests.support.streams import cast
 
@@ -68,7 +69,7 @@ def test_a_retracted_vote_leaves_a_faded_window_without_a_trace():
 
 
 def test_a_vote_that_changes_for_ever_takes_bounded_memory(monkeypatch):
-    monkeypatch.setattr("streamrank.core.period._SLACK", 10)
+    monkeypatch.setattr("streamrank.core.counts.period._SLACK", 10)
     ranker = Ranker((1, 5), half_life="1s", clock="latest")
     for step in range(60):
         ranker.vote("A", 1 + step % 5, "u1", step * fading._ERA)

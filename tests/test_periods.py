@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 import pytest
 
 from streamrank import Ranker
-from streamrank.core import agenda, period
+from streamrank.core.counts import agenda, period
 from tests.support.programs import data_file
 from tests.support.recount import (
     Event,

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from streamrank.core.erasures import Erasures
+from streamrank.core.ledger.erasures import Erasures
 from streamrank.service.rejects import WITHHELD, DeadLetters
 from streamrank_consumers import local
 from streamrank_consumers.batch import Batch

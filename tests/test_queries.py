@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from streamrank import CursorError, EventError, Ranker, SettingError, cursors
-from streamrank.core import board, groups, members
+from streamrank.core.boards import board, groups, members
 from tests.support.recount import Event, assert_same, recount, recount_matches
 from tests.support.setups import STARS, STATISTICS, binary, ranked, shrink_heads, stars
 from tests.support.streams import CATEGORIES, cast, relist, stream, with_categories

@@ -5,7 +5,8 @@ import random
 import pytest
 
 from streamrank import Ranker
-from streamrank.core import board, methods, scores
+from streamrank.core.boards import board
+from streamrank.core.scoring import methods, scores
 from tests.support.recount import Event, assert_same, recount
 from tests.support.setups import STARS, STATISTICS, shrink_heads
 from tests.support.streams import Decoder, cast, stream
@@ -94,7 +95,7 @@ def test_votes_on_other_items_reorder_the_top_without_a_refresh(setup):
 
 def test_a_method_with_no_drift_bound_is_still_exact(monkeypatch):
     method = methods.Method(scores.bayes)
-    monkeypatch.setattr("streamrank.core.scoring.choose_method", lambda *_: method)
+    monkeypatch.setattr("streamrank.core.scoring.scoring.choose_method", lambda *_: method)
     events, ranker = stream(random.Random(0), 150, STARS), Ranker(scale=(1, 5))
     for seen, event in enumerate(events, 1):
         cast(ranker, event)

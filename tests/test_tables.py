@@ -7,12 +7,13 @@ import numpy as np
 import pytest
 
 from streamrank import Ranker
-from streamrank.core import ids, jit, sums
-from streamrank.core.deltas import DELTA
+from streamrank.core.counts import sums
+from streamrank.core.counts.sums import Sums
+from streamrank.core.counts.tallies import Tallies
 from streamrank.core.events import Texts
-from streamrank.core.keys import KeyTable
-from streamrank.core.sums import Sums
-from streamrank.core.tallies import Tallies
+from streamrank.core.ledger.deltas import DELTA
+from streamrank.core.tables import ids, jit
+from streamrank.core.tables.keys import KeyTable
 from streamrank.scale import STEPS, WIDEST, Scale
 from tests.support.programs import run
 

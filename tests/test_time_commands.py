@@ -12,8 +12,8 @@ import pytest
 
 from streamrank import EventError, SettingError
 from streamrank.core.events import NO_TIME, RETRACT, Events, Texts, iso
-from streamrank.timeline import Timeline
-from streamrank.until import end_of
+from streamrank.files.timeline import Timeline
+from streamrank.files.until import end_of
 from tests.support.broker import ROOT
 from tests.support.programs import data_file
 from tests.support.recount import Event, assert_same, recount

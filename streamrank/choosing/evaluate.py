@@ -12,13 +12,13 @@ import numpy as np
 
 from streamrank.choosing.candidates import candidates
 from streamrank.choosing.split import Split, split
-from streamrank.core.arrays import Floats
+from streamrank.core.boards.scan import Scan
+from streamrank.core.counts.sums import Sums
+from streamrank.core.counts.tallies import Stats
 from streamrank.core.events import Events
-from streamrank.core.scan import Scan
-from streamrank.core.scores import normal_quantile
-from streamrank.core.scoring import Scoring
-from streamrank.core.sums import Sums
-from streamrank.core.tallies import Stats
+from streamrank.core.scoring.scores import normal_quantile
+from streamrank.core.scoring.scoring import Scoring
+from streamrank.core.tables.arrays import Floats
 from streamrank.errors import SettingError
 from streamrank.scale import Scale
 from streamrank.settings import Ranking

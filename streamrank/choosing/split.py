@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamrank.core.arrays import Bools, Int64s
+from streamrank.core.counts.tallies import Stats
 from streamrank.core.events import NO_TIME, RETRACT, Events
-from streamrank.core.scoring import Scoring, store_for
+from streamrank.core.scoring.scoring import Scoring, store_for
 from streamrank.core.store import Store
-from streamrank.core.tallies import Stats
+from streamrank.core.tables.arrays import Bools, Int64s
 from streamrank.errors import SettingError
-from streamrank.moderation import is_moderation
+from streamrank.files.moderation import is_moderation
 
 
 class Split(NamedTuple):

@@ -94,7 +94,7 @@ def evaluate(
     """
     from streamrank.choosing.evaluate import evaluate
     from streamrank.cli.verdicts import render_evaluation, shortened
-    from streamrank.logs import Reading, read_events
+    from streamrank.files.logs import Reading, read_events
 
     if any(rest[name] for name in _TOTALS):
         raise SettingError(

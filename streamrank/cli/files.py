@@ -25,10 +25,10 @@ log = logging.getLogger("streamrank")
 
 def ranked(files: Sequence[str], given: dict[str, Any], **ranking: Any) -> "Ranker":
     """Load files as a command's keywords say. `ranking` overrides some of them."""
-    from streamrank.load import cut_off_of, load
-    from streamrank.logs import Reading
+    from streamrank.files.load import cut_off_of, load
+    from streamrank.files.logs import Reading
+    from streamrank.files.until import Until
     from streamrank.settings.config import DEFAULT
-    from streamrank.until import Until
 
     ranking = Ranking.picked(given) | ranking
     settings = Ranking(**ranking)  # A mistake here need not wait for the files.
@@ -152,8 +152,8 @@ def publish(
     import asyncio
     import shlex
 
-    from streamrank.logs import Reading, read_events
-    from streamrank.publish import check_votes_only, publish
+    from streamrank.files.logs import Reading, read_events
+    from streamrank.files.publish import check_votes_only, publish
 
     fields, connection = Fields.of(rest), kafka_flags.connection(kafka, rest)
     if (moderation_topic := rest["moderation_topic"]) == topic:

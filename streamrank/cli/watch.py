@@ -10,7 +10,7 @@ from rich.cells import cell_len, set_cell_size
 from streamrank.cli.output import rows_table, totals
 from streamrank.cli.period import period
 from streamrank.cli.tables import printable
-from streamrank.core.changes import between
+from streamrank.core.boards.changes import between
 
 _MEMORY_SECONDS = 5
 _WIDEST_TEXT = 40

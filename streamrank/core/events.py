@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from streamrank.core.arrays import Bools, Bytes, Floats, Int32s, Int64s
+from streamrank.core.tables.arrays import Bools, Bytes, Floats, Int32s, Int64s
 
 RETRACT = -(2**31)
 """The rating of a retraction."""

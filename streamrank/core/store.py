@@ -5,18 +5,18 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from streamrank.core import jit
-from streamrank.core.arrays import Bools, Int32s, State, grown, settled
-from streamrank.core.book import Book, Recorded
-from streamrank.core.categories import Categories
-from streamrank.core.count import Count
-from streamrank.core.deltas import Deltas
+from streamrank.core.counts.categories import Categories
+from streamrank.core.counts.count import Count
+from streamrank.core.counts.fading import FadedCount, FadedTallies
+from streamrank.core.counts.period import Period
+from streamrank.core.counts.tallies import Tallies
 from streamrank.core.events import NO_TIME, Action, Catalogue, Events, Figures, Texts, Totals
-from streamrank.core.fading import FadedCount, FadedTallies
-from streamrank.core.ids import IdTable
-from streamrank.core.latest import Latest
-from streamrank.core.period import Period
-from streamrank.core.tallies import Tallies
+from streamrank.core.ledger.book import Book, Recorded
+from streamrank.core.ledger.deltas import Deltas
+from streamrank.core.ledger.latest import Latest
+from streamrank.core.tables import jit
+from streamrank.core.tables.arrays import Bools, Int32s, State, grown, settled
+from streamrank.core.tables.ids import IdTable
 from streamrank.scale import Scale
 from streamrank.settings import Ranking
 from streamrank.settings.durations import nanoseconds

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from streamrank.core.arrays import Int64s
-from streamrank.core.erasures import TOKEN_BYTES
 from streamrank.core.events import END_OF_TIME, NO_TIME, Action, Actions
+from streamrank.core.ledger.erasures import TOKEN_BYTES
+from streamrank.core.tables.arrays import Int64s
 from streamrank.decode import columns
 from streamrank.decode.columns import Faults
 from streamrank.decode.times import moment_of

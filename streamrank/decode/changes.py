@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from streamrank.core.arrays import Bools, Int64s
 from streamrank.core.events import NO_TIME
+from streamrank.core.tables.arrays import Bools, Int64s
 from streamrank.decode import columns, connect, ops
 from streamrank.decode.columns import Faults
 from streamrank.decode.messages import JsonReader

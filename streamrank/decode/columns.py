@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from streamrank.core.arrays import Bools, Int64s
+from streamrank.core.tables.arrays import Bools, Int64s
 from streamrank.decode.times import EARLIEST, LATEST, UNITS, time_of
 from streamrank.decode.values import (
     LONGEST_CATEGORIES,

@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from streamrank.core.arrays import Bools
+from streamrank.core.tables.arrays import Bools
 from streamrank.decode.columns import Faults
 from streamrank.decode.connect import spelt_out
 from streamrank.decode.limits import past_limits

@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from streamrank.core.arrays import Bools
 from streamrank.core.events import RETRACT, Events, Texts
+from streamrank.core.tables.arrays import Bools
 from streamrank.decode import columns
 from streamrank.decode.columns import Faults
 from streamrank.decode.names import ROW, totals_names

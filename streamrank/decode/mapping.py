@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from streamrank.core.arrays import Bools
+from streamrank.core.tables.arrays import Bools
 from streamrank.decode import columns, ops
 from streamrank.decode.changes import Changes
 from streamrank.decode.columns import Faults

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from streamrank.core.arrays import Bools, Floats, Int64s
+from streamrank.core.tables.arrays import Bools, Floats, Int64s
 from streamrank.decode import columns
 from streamrank.decode.columns import Faults
 from streamrank.decode.validate import Found

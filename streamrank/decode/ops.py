@@ -6,7 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from streamrank.core.arrays import Bools, Int64s
+from streamrank.core.tables.arrays import Bools, Int64s
 from streamrank.decode import columns
 from streamrank.decode.columns import Faults
 from streamrank.decode.values import shown, text_of

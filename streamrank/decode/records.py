@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from streamrank.core.arrays import Bools
+from streamrank.core.tables.arrays import Bools
 from streamrank.decode import columns, ops
 from streamrank.decode.columns import Faults
 from streamrank.decode.survey import Survey

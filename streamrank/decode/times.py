@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from streamrank.core.arrays import Int64s
 from streamrank.core.events import NO_TIME
+from streamrank.core.tables.arrays import Int64s
 from streamrank.decode.values import NUMBERS, is_nan, shown
 from streamrank.errors import EventError
 

@@ -6,10 +6,10 @@ from collections.abc import Collection, Iterable
 
 import numpy as np
 
-from streamrank.core.arrays import Floats
 from streamrank.core.events import Figures, Totals
-from streamrank.core.ids import IdTable
-from streamrank.core.jit import expect
+from streamrank.core.tables.arrays import Floats
+from streamrank.core.tables.ids import IdTable
+from streamrank.core.tables.jit import expect
 from streamrank.decode.columns import Faults
 from streamrank.decode.numbers import numbers_in
 from streamrank.decode.scales import ends_in_a_total, scale_of

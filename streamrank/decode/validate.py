@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamrank.core.arrays import Bools, Int32s, Int64s
 from streamrank.core.events import NO_TIME, RETRACT, Events, Texts
+from streamrank.core.tables.arrays import Bools, Int32s, Int64s
 from streamrank.decode import columns
 from streamrank.decode.actions import actions_in
 from streamrank.decode.columns import Faults

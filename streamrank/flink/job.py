@@ -7,7 +7,7 @@ from importlib.resources import files
 from string import Template
 from typing import Any
 
-from streamrank.core.scoring import Scoring, store_for
+from streamrank.core.scoring.scoring import Scoring, store_for
 from streamrank.decode.names import event_names
 from streamrank.errors import SettingError
 from streamrank.flink.decoding import field_parts, paths_of, scale_parts

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from streamrank.core.counts.tallies import Stats
 from streamrank.core.store import Store
-from streamrank.core.tallies import Stats
-from streamrank.logs import Reading
+from streamrank.files.logs import Reading
 from streamrank.ranker import Ranker
 from streamrank.scale import Scale
 from streamrank.service.folding import Folder, Progress

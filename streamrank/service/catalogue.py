@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from streamrank.errors import StreamrankError
-from streamrank.logs import Reading, read_catalogue
+from streamrank.files.logs import Reading, read_catalogue
 from streamrank.ranker import Ranker
 from streamrank.settings import CatalogueFields
 from streamrank_consumers.errors import SourceError

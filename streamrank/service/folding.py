@@ -9,9 +9,9 @@ from time import monotonic
 import msgspec
 import numpy as np
 
-from streamrank.core.arrays import State, detached
-from streamrank.core.book import Book
 from streamrank.core.events import NO_TIME, Events
+from streamrank.core.ledger.book import Book
+from streamrank.core.tables.arrays import State, detached
 from streamrank.decode.columns import Faults
 from streamrank.decode.mapping import Mapping
 from streamrank.decode.names import event_names, own_names

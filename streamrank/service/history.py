@@ -11,10 +11,10 @@ from streamrank.decode.names import backfill_names
 from streamrank.decode.scales import pick_scale
 from streamrank.decode.validate import WholeLog
 from streamrank.errors import SettingError
-from streamrank.load import cut_off_of, seed
-from streamrank.logs import Reading, Stream
+from streamrank.files.load import cut_off_of, seed
+from streamrank.files.logs import Reading, Stream
+from streamrank.files.replay import replay
 from streamrank.ranker import Ranker
-from streamrank.replay import replay
 from streamrank.service.origin import History
 from streamrank.settings import Fields, TotalFields
 

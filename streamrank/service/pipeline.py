@@ -15,7 +15,7 @@ from functools import partial
 from time import monotonic
 from typing import TypedDict
 
-from streamrank.core import jit
+from streamrank.core.tables import jit
 from streamrank.ranker import Ranker
 from streamrank.service.folding import Folder
 from streamrank.service.rejects import long_run

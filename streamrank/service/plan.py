@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import msgspec
 
-from streamrank.core.scoring import Scoring, store_for
+from streamrank.core.scoring.scoring import Scoring, store_for
 from streamrank.decode.latest import TotalsReader
 from streamrank.errors import SettingError
 from streamrank.scale import Scale

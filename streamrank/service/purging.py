@@ -10,8 +10,8 @@ import threading
 from time import monotonic
 from typing import TypedDict
 
-from streamrank.core.book import Book
-from streamrank.core.erasures import Erasures
+from streamrank.core.ledger.book import Book
+from streamrank.core.ledger.erasures import Erasures
 from streamrank.errors import StateError
 from streamrank.service.redacting import Redactor
 from streamrank.service.saver import Saver, spaced

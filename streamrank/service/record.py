@@ -17,12 +17,12 @@ import numpy as np
 from streamrank.core.events import Events
 from streamrank.decode.encode import encoded
 from streamrank.errors import SettingError, StateError
-from streamrank.moderation import is_moderation
+from streamrank.files.moderation import is_moderation
+from streamrank.files.timeline import Timeline
+from streamrank.files.until import end_of
 from streamrank.service.decoding import Decoding
 from streamrank.service.plan import Plan
 from streamrank.service.rejects import DeadLetters
-from streamrank.timeline import Timeline
-from streamrank.until import end_of
 from streamrank_consumers.batch import Batch
 from streamrank_consumers.disk import replacing
 from streamrank_consumers.kafka import reread

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from streamrank.core.erasures import Erasures
+from streamrank.core.ledger.erasures import Erasures
 from streamrank.decode.times import time_of
 from streamrank_consumers.frames import Frame
 

@@ -9,8 +9,8 @@ from os import PathLike
 from typing import Any, NamedTuple
 
 from streamrank.errors import SettingError, StateError
+from streamrank.files.logs import Reading, read_catalogue
 from streamrank.leaderboard import Leaderboard
-from streamrank.logs import Reading, read_catalogue
 from streamrank.ranker import Ranker
 from streamrank.scale import Scale
 from streamrank.service import simulation

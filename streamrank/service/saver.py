@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, TypedDict
 
 from streamrank.checkpoint import checkpoints_in, next_checkpoint, write_checkpoint
-from streamrank.core.arrays import State
+from streamrank.core.tables.arrays import State
 from streamrank.errors import StateError
 from streamrank.service.folding import Folder, Progress
 from streamrank.service.state import DEAD_LETTERS, Saved

@@ -10,10 +10,10 @@ import msgspec
 from filelock import FileLock, Timeout
 
 from streamrank.checkpoint import checkpoints_in, latest_checkpoint
-from streamrank.core.arrays import State
 from streamrank.core.events import NO_TIME
+from streamrank.core.tables.arrays import State
 from streamrank.errors import SettingError, StateError
-from streamrank.logs import Reading
+from streamrank.files.logs import Reading
 from streamrank.ranker import Ranker
 from streamrank.scale import Scale
 from streamrank.service.folding import Folder, Progress

@@ -11,8 +11,8 @@ import msgspec
 
 from streamrank.clock import LATEST
 from streamrank.errors import SettingError
+from streamrank.files.logs import Reading, read_events
 from streamrank.leaderboard import Leaderboard
-from streamrank.logs import Reading, read_events
 from streamrank.ranker import Ranker
 from streamrank.scale import Scale
 from streamrank.service.folding import Folder

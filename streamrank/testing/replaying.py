@@ -4,11 +4,12 @@ import os
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from streamrank.core.changes import Change, between
+from streamrank.core.boards.changes import Change, between
 from streamrank.core.events import Events
 from streamrank.core.results import Page
 from streamrank.errors import EventError, SettingError
-from streamrank.load import cut_off_of
+from streamrank.files.load import cut_off_of
+from streamrank.files.until import Until, end_of
 from streamrank.service.decoding import Decoding
 from streamrank.service.plan import Plan
 from streamrank.settings import TotalFields
@@ -16,7 +17,6 @@ from streamrank.settings.config import DEFAULT
 from streamrank.testing.boards import Boards
 from streamrank.testing.consumer import Consumer, Reject, plan_of, started
 from streamrank.testing.script import File, Messages
-from streamrank.until import Until, end_of
 
 _MOST_LISTED = 10
 

@@ -14,9 +14,9 @@ import numpy as np
 
 from streamrank.decode.names import event_names
 from streamrank.errors import EventError
+from streamrank.files.until import moment
 from streamrank.settings import Fields
 from streamrank.settings.group import whole
-from streamrank.until import moment
 from streamrank_consumers.batch import Batch, Table, messages_of
 from streamrank_consumers.files import read_file
 from streamrank_consumers.kafka import Connection

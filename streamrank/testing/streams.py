@@ -10,7 +10,7 @@ import msgspec
 
 from streamrank.decode.encode import encoded
 from streamrank.errors import SettingError
-from streamrank.logs import Reading, read_events
+from streamrank.files.logs import Reading, read_events
 from streamrank.scale import Scale
 from streamrank.service.simulation import Town
 from streamrank.settings import Fields

@@ -3,7 +3,7 @@
 import math
 
 from streamrank import Ranker
-from streamrank.core import board
+from streamrank.core.boards import board
 
 STARS, HALVES, UPS = [1, 2, 3, 4, 5], [0.5, 2, 3.5, 4, 4.25, 5], [0, 1, 1]
 WORTH = -3, -1, 0, 0, 2.5

@@ -1,0 +1,1 @@
+"""Items in order of score, and every read of them."""

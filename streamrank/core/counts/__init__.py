@@ -1,0 +1,1 @@
+"""Deltas added up, per item and over all: for all time, in a window, or fading."""

@@ -1,0 +1,1 @@
+"""Which votes count. Events go in, and signed deltas come out."""

@@ -1,0 +1,1 @@
+"""Priors and scores, as functions of counts."""

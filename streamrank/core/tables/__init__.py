@@ -1,0 +1,1 @@
+"""Flat arrays, the indexes over them, and the compiling of their loops."""

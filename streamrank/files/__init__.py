@@ -1,0 +1,1 @@
+"""Log files, on their way into a ranker or a topic."""
