@@ -1,8 +1,10 @@
 """Run the benchmark, and print a Markdown table."""
 
 import argparse
+import compileall
 
 from benchmarks import calls, formats, live, methods, periods, reads, replay, web
+from tests.support.broker import ROOT
 
 PARTS = {
     "replay": replay,
@@ -20,6 +22,9 @@ parser.add_argument("--only", choices=PARTS, action="append")
 parser.add_argument("--events", type=int, default=10_000_000)
 parser.add_argument("--runs", type=int, default=3)
 options = parser.parse_args()
+
+for package in "streamrank", "consumers":  # As pip does when it installs a copy.
+    compileall.compile_dir(ROOT / package, quiet=1)
 
 print("| Work | Who | Median | Range | streamrank's speed against it |\n|---|---|---|---|---|")
 for part in options.only or PARTS:

@@ -43,6 +43,7 @@ def single_votes(table, runs):
     )
     whole = Ranker((1, 5))
     whole.vote_many(table["item"], table["rating"], table["user"], table["ts"])
+    whole.top(10)  # The kernels are loaded now.
 
     def timed(board, leaders):
         start, vote = perf_counter(), board.vote

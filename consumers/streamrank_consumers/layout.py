@@ -51,7 +51,7 @@ def find_layout(text: bytes, wanted: Wanted) -> Layout:
     for separator, rows in _readings(lines):
         readings[separator] = rows
         for number, cells in enumerate(rows, 1):
-            if wanted.is_header(cells):
+            if len(cells) > 1 and wanted.is_header(cells):
                 return _under_header(separator, lines, rows, number)
 
     separator = max(readings, key=lambda separator: _evenness(readings[separator]))

@@ -44,6 +44,8 @@ def time_of(value: Any) -> int:
     >>> {time_of(value) for value in (1700000000, "1700000000000", "2023-11-14T22:13:20Z")}
     {1700000000000000000}
     """
+    if type(value) is int and 0 <= (usual := _from_epoch(value)) <= LATEST:  # Quick.
+        return usual
     if value is None or is_nan(value):
         return NO_TIME
     time: int | None = None
