@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from streamrank.core.events import NO_TIME
 from streamrank.core.store import Store
-from streamrank.decode.times import time_of
-from streamrank.errors import EventError, SettingError
+from streamrank.decode.times import moment
+from streamrank.errors import EventError
 
 LATEST = "latest"
 
@@ -28,18 +28,9 @@ def clock_of(given: Any, store: Store) -> Clock:
         ledger = store.book.ledger
         return Clock(lambda: 0 if ledger.latest == NO_TIME else ledger.latest, _no_stamp)
     if callable(given):
-        return Clock(lambda: _checked(given()), lambda: _checked(given()))
-    time = _checked(given)
+        return Clock(lambda: moment(given(), "clock"), lambda: moment(given(), "clock"))
+    time = moment(given, "clock")
     return Clock(lambda: time, lambda: time)
-
-
-def _checked(given: Any) -> int:
-    try:
-        if (time := time_of(given)) == NO_TIME:
-            raise EventError(f"{given!r} is not a time")
-    except EventError as error:
-        raise SettingError(f"clock: {error}") from None
-    return time
 
 
 def _no_stamp() -> int:

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from streamrank.core.events import NO_TIME
 from streamrank.core.tables.arrays import Int64s
 from streamrank.decode.values import NUMBERS, is_nan, shown
-from streamrank.errors import EventError
+from streamrank.errors import EventError, SettingError
 
 DAY = 86_400 * 10**9
 EARLIEST = -9_200_000_000 * 10**9
@@ -65,6 +65,16 @@ def moment_of(value: Any) -> int:
     time = time_of(value)
     dates = as_dates(np.array([time])) if isinstance(value, str) and value.isdecimal() else None
     return time if dates is None else dates.item()
+
+
+def moment(given: Any, name: str) -> int:
+    """Return the time that the setting `name` must give."""
+    try:
+        if (time := moment_of(given)) == NO_TIME:
+            raise EventError(f"{given!r} is not a time")
+    except EventError as error:
+        raise SettingError(f"{name}: {error}") from None
+    return time
 
 
 def as_dates(times: Int64s) -> Int64s | None:

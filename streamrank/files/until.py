@@ -11,10 +11,10 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from streamrank.clock import LATEST
-from streamrank.core.events import NO_TIME, Events, iso
-from streamrank.decode.times import DAY, moment_of, time_of
+from streamrank.core.events import Events, iso
+from streamrank.decode.times import DAY, moment, time_of
 from streamrank.decode.values import NUMBERS
-from streamrank.errors import EventError, SettingError
+from streamrank.errors import SettingError
 from streamrank.files.timeline import Timeline
 
 _TIME_OF_DAY = re.compile(r"\d:\d\d|\dT\d|\d ?[ap]m", re.IGNORECASE)
@@ -75,16 +75,6 @@ class Until:
             raise SettingError(f"cannot stop at event {self.event:,}: the log has only {seen:,}")
         if self.time is not None and seen and not kept:
             log.warning("every event is later than %s", _shown(self.time))
-
-
-def moment(given: Any, name: str) -> int:
-    """Return the epoch nanoseconds of the setting `name`."""
-    try:
-        if (time := moment_of(given)) == NO_TIME:
-            raise EventError(f"{given!r} is not a time")
-    except EventError as error:
-        raise SettingError(f"{name}: {error}") from None
-    return time
 
 
 def end_of(given: Any, name: str, zone: str, *, first: bool = False) -> int:

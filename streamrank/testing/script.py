@@ -13,8 +13,8 @@ import msgspec
 import numpy as np
 
 from streamrank.decode.names import event_names
+from streamrank.decode.times import moment
 from streamrank.errors import EventError
-from streamrank.files.until import moment
 from streamrank.settings import Fields
 from streamrank.settings.group import whole
 from streamrank_consumers.batch import Batch, Table, messages_of
